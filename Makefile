@@ -1,0 +1,54 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP_INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+DATA ?= $(or $(WASTELENS_TEST_DATA),../shared/data)
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: install run test lint protos train bench accuracy soak
+
+install: .venv/installed
+
+run: install
+	$(BIN)/wastelens serve
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint protos
+
+protos: .venv/installed-dev
+	protos/generate.sh clients/python
+
+train: .venv/installed-dev
+	$(BIN)/wastelens train $(DATA) --recipe default-models --out runs/default
+
+accuracy: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks.accuracy
+
+bench: .venv/installed-dev .venv-peer/installed
+	$(BIN)/python -m tests.benchmarks.speed
+
+soak: .venv/installed-dev
+	$(BIN)/pytest -m soak
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP_INSTALL) --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP_INSTALL) --no-compile --editable '.[train,dev]'
+	touch $@ .venv/installed
+
+# Ultralytics is AGPL, so the benchmark's peer has a venv of its own.
+.venv-peer/installed: tests/benchmarks/peer-requirements.txt
+	$(PYTHON) -m venv .venv-peer
+	.venv-peer/bin/pip install --quiet --requirement $<
+	touch $@
