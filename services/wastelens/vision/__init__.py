@@ -1,0 +1,1 @@
+"""Decoding, boxes, categories, model bundles and inference back ends."""

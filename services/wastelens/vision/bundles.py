@@ -1,0 +1,84 @@
+"""A model on disk: ONNX files and one record of all else that running them takes."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+RECORD_FILE = "record.json"
+SHIPPED_DETECTOR = Path(__file__).parent / "models" / "detector"
+SHIPPED_CLASSIFIER = Path(__file__).parent / "models" / "classifier"
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Record(_Part):
+    format_version: Literal[1] = 1
+    version: str
+    labels: tuple[str, ...]
+    # Scaling and normalisation are inside the networks.
+    preprocessing: Literal["rgb-uint8-nhwc-bilinear"] = "rgb-uint8-nhwc-bilinear"
+    licence: str = "Apache-2.0"
+    data: tuple[str, ...]
+    scores: dict[str, float] = {}
+
+
+class Thresholds(_Part):
+    # The least confidence at which an item is listed.
+    item: float
+    # The least chance of a hazardous item at which one is reported.
+    hazard: float
+
+
+class DetectorRecord(Record):
+    kind: Literal["detector"] = "detector"
+    long_side: int
+    # Of the `accurate` profile's second pass, for small items.
+    closer_long_side: int
+    side_multiple: int
+    fast: Thresholds
+    accurate: Thresholds
+
+
+class Member(_Part):
+    name: str
+    side: int
+    weight: float
+
+
+class ClassifierRecord(Record):
+    kind: Literal["classifier"] = "classifier"
+    # Each has the file NAME.onnx. The first one's features are those that teaching uses.
+    members: tuple[Member, ...]
+    # Pairs of category and grade, in the order of the networks' `grades` output.
+    grades: tuple[tuple[str, str], ...]
+    # Calibrates the members' weighted average.
+    temperature: float
+
+
+R = TypeVar("R", bound=Record)
+
+
+@dataclass(frozen=True)
+class Bundle(Generic[R]):
+    folder: Path
+    record: R
+
+    def save_record(self) -> None:
+        (self.folder / RECORD_FILE).write_text(self.record.model_dump_json(indent=2) + "\n")
+
+
+def load_bundle(folder: Path, kind: type[R]) -> Bundle[R]:
+    return Bundle(folder, kind.model_validate_json((folder / RECORD_FILE).read_bytes()))
+
+
+def version_of(name: str, folder: Path) -> str:
+    """A name that changes whenever the weights in `folder` do."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.glob("*.onnx")):
+        digest.update(path.read_bytes())
+    return f"{name}-{digest.hexdigest()[:8]}"

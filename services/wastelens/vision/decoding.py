@@ -1,0 +1,82 @@
+"""Image bytes to upright RGB pixels."""
+
+import io
+import math
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from wastelens.client.limits import MAX_IMAGE_BYTES, TOO_MANY_BYTES
+from wastelens.vision.arrays import Pixels
+
+MAX_IMAGE_PIXELS = 100_000_000
+_TOO_MANY_PIXELS = f"image too large: the limit is {MAX_IMAGE_PIXELS // 10**6} megapixels"
+_FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "BMP", "TIFF")
+_SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
+
+pillow_heif.register_heif_opener()
+# Pillow warns from 89 megapixels; our own limit is checked below.
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+
+
+class ImageError(ValueError):
+    """The bytes are not a usable picture."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`pixels` may be scaled down; `width` and `height` are those of the full upright image."""
+
+    pixels: Pixels
+    width: int
+    height: int
+
+
+def decode(data: bytes, long_side: int | None = None) -> Picture:
+    """Decode an image, at reduced scale if `long_side` pixels are all that the caller needs."""
+    if not data:
+        raise ImageError("not an image: the file is empty")
+    if len(data) > MAX_IMAGE_BYTES:
+        raise ImageError(TOO_MANY_BYTES)
+    try:
+        return _decode(Image.open(io.BytesIO(data), formats=_FORMATS), long_side)
+    except ImageError:
+        raise
+    except UnidentifiedImageError:
+        raise ImageError(
+            "not an image: expected a whole JPEG, PNG, WebP, HEIC, BMP or TIFF"
+        ) from None
+    except Image.DecompressionBombError:
+        raise ImageError(_TOO_MANY_PIXELS) from None
+    except Exception as error:  # each decoder has its own exceptions for damaged files
+        raise ImageError(f"not an image: truncated or damaged ({error})") from None
+
+
+def _decode(image: Image.Image, long_side: int | None) -> Picture:
+    width, height = image.size
+    if width * height > MAX_IMAGE_PIXELS:
+        raise ImageError(f"{_TOO_MANY_PIXELS}, got {width}x{height}")
+    spare = max(width, height) / long_side if long_side else 1
+    if spare > 1:
+        image.draft("RGB", (math.ceil(width / spare), math.ceil(height / spare)))
+    # TIFF and HEIC turn themselves upright as they load, and drop the tag; the others keep it.
+    image.load()
+    if image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS_ORIENTATIONS:
+        width, height = height, width
+    ImageOps.exif_transpose(image, in_place=True)
+    image = _eight_bit(image)
+    if long_side and max(image.size) >= 2 * long_side:
+        image = image.reduce(max(image.size) // long_side)
+    if image.mode == "RGBA":
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    return Picture(np.asarray(image), width, height)
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I;16"):  # Pillow's own conversion clips these at 255
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    return image if image.mode == mode else image.convert(mode)
