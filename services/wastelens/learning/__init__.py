@@ -1,0 +1,1 @@
+"""Data set formats, transforms, pasting, scores and checkpoints."""
