@@ -1,0 +1,1 @@
+"""The analytics service: recorded answers and their composition."""

@@ -1,0 +1,132 @@
+"""Recording answers once each, and counting them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import grpc
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.dialects.sqlite import insert
+
+from wastelens.analytics.tables import items, observations
+from wastelens.client.errors import invalid
+from wastelens.client.results import profile_name, state_name
+from wastelens.runtime.database import open_database, read_only
+from wastelens.runtime.server import rpc
+from wastelens.runtime.times import checked_time
+from wastelens.v1 import analytics_pb2 as messages
+from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceServicer
+from wastelens.v1.types_pb2 import Item
+
+_MAX_BATCH = 1000
+
+
+class AnalyticsService(AnalyticsServiceServicer):
+    def __init__(
+        self, data_dir: Path, before_counting: Callable[[], object] = lambda: None
+    ) -> None:
+        """`before_counting` lets an outbox in the same process hand in its latest answers."""
+        migrations = Path(__file__).parent / "migrations"
+        self.engine = open_database(data_dir / "analytics.sqlite", migrations)
+        self._before_counting = before_counting
+
+    @rpc
+    def RecordObservations(
+        self, request: messages.RecordObservationsRequest, context: grpc.ServicerContext
+    ) -> messages.RecordObservationsResponse:
+        if len(request.observations) > _MAX_BATCH:
+            raise invalid(
+                f"expected up to {_MAX_BATCH} observations, got {len(request.observations)}"
+            )
+        # Of two with one key the first counts, as it would across two calls.
+        by_key = {observation.key: observation for observation in reversed(request.observations)}
+        if "" in by_key:
+            raise invalid("an observation has no key")
+        if not by_key:
+            return messages.RecordObservationsResponse()
+        add_new = insert(observations).on_conflict_do_nothing(index_elements=["key"])
+        with self.engine.begin() as connection:
+            added = connection.execute(
+                add_new.returning(observations.c.id, observations.c.key),
+                [_observation_row(observation) for observation in reversed(by_key.values())],
+            ).all()
+            item_rows = [
+                _item_row(observation_id, position, item)
+                for observation_id, key in added
+                for position, item in enumerate(by_key[key].items)
+            ]
+            if item_rows:
+                connection.execute(insert(items), item_rows)
+        return messages.RecordObservationsResponse(new_count=len(added))
+
+    @rpc
+    def GetComposition(
+        self, request: messages.GetCompositionRequest, context: grpc.ServicerContext
+    ) -> messages.Composition:
+        chosen = _filters(request)
+        self._before_counting()
+        groups = (items.c.category, items.c.stream, items.c.unsure)
+        counts = select(*groups, func.count()).group_by(*groups)
+        if chosen:
+            counts = counts.join_from(items, observations).where(*chosen)
+        with read_only(self.engine) as connection:
+            pictures = connection.scalar(
+                select(func.count()).select_from(observations).where(*chosen)
+            )
+            composition = messages.Composition(picture_count=pictures or 0)
+            for category, stream, unsure, count in connection.execute(counts):
+                composition.item_count += count
+                composition.streams[stream] += count
+                if unsure:
+                    composition.unsure_count += count
+                else:
+                    composition.categories[category] += count
+        return composition
+
+
+def _filters(request: messages.GetCompositionRequest) -> list[ColumnElement[bool]]:
+    start, end = checked_time("from", request.start_time), checked_time("to", request.end_time)
+    has_start, has_end = request.HasField("start_time"), request.HasField("end_time")
+    if has_start and has_end and start > end:
+        raise invalid(
+            f"the range is reversed: from {start.isoformat()} is after to {end.isoformat()}"
+        )
+    filters = (
+        (has_start, observations.c.captured_at >= start),
+        (has_end, observations.c.captured_at < end),
+        (request.site_id, observations.c.site_id == request.site_id),
+    )
+    return [condition for wanted, condition in filters if wanted]
+
+
+def _observation_row(observation: messages.Observation) -> dict[str, object]:
+    return {
+        "key": observation.key,
+        "device_id": observation.device_id,
+        "site_id": observation.site_id,
+        "request_id": observation.request_id,
+        "captured_at": checked_time("captured_at", observation.captured_at),
+        "received_at": checked_time("received_at", observation.received_at),
+        "state": state_name(observation.decision),
+        "stream": observation.decision.stream,
+        "hazard": observation.decision.hazard,
+        "profile": profile_name(observation.profile),
+        "model_version": observation.model_version,
+        "rule_set_version": observation.rule_set_version,
+    }
+
+
+def _item_row(observation_id: int, position: int, item: Item) -> dict[str, object]:
+    return {
+        "observation_id": observation_id,
+        "position": position,
+        "category": item.category,
+        "grade": item.grade,
+        "stream": item.stream,
+        "confidence": item.confidence,
+        "unsure": item.unsure,
+        "hazard": item.hazard,
+        "box_left": item.box.left,
+        "box_top": item.box.top,
+        "box_right": item.box.right,
+        "box_bottom": item.box.bottom,
+    }

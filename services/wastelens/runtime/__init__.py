@@ -1,0 +1,1 @@
+"""What every service needs: settings, the gRPC server, databases, logs and sites."""

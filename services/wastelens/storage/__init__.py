@@ -1,0 +1,1 @@
+"""The storage service: sites and their models."""
