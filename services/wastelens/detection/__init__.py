@@ -1,0 +1,1 @@
+"""The detection service: items, their streams and a decision for each picture."""
