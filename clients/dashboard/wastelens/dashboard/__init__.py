@@ -1,0 +1,1 @@
+"""The web pages, which the gateway serves."""

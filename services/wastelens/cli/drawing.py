@@ -1,0 +1,56 @@
+"""Copies of pictures with the answer drawn in."""
+
+import itertools
+import os
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+from PIL import Image, ImageDraw, ImageFont
+
+from wastelens.client import Answer
+from wastelens.vision.decoding import decode
+
+_LONG_SIDE = 1600
+# Okabe and Ito's colours, which do not depend on telling red from green.
+_COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#f0e442", "#cc79a7")
+_HAZARD, _UNSURE = "#ff7043", "#cccccc"
+
+
+def drawing_paths(files: Sequence[Path], folder: Path) -> dict[Path, Path]:
+    """A name of its own for each drawing, in the pictures' own folder structure."""
+    parents = [file.parent.resolve() for file in files]
+    if folder.resolve() in parents:
+        message = f"{folder} holds pictures that were given: choose another folder"
+        raise click.BadParameter(message, param_hint="--draw")
+    root = os.path.commonpath(parents)
+    taken = {str(file.resolve()).lower() for file in files}
+    paths = {}
+    for file, parent in dict(zip(files, parents, strict=True)).items():
+        place = folder.resolve() / parent.relative_to(root)
+        names = itertools.chain([file.stem], (f"{file.stem}-{n}" for n in itertools.count(2)))
+        options = (place / f"{name}.jpg" for name in names)
+        paths[file] = next(path for path in options if str(path).lower() not in taken)
+        taken.add(str(paths[file]).lower())
+    return paths
+
+
+def save_drawing(data: bytes, answer: Answer, path: Path) -> None:
+    image = Image.fromarray(decode(data, _LONG_SIDE).pixels)
+    zoom, line = image.width / answer.width, max(2, max(image.size) // 300)
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(max(11, max(image.size) // 45))
+    for item in reversed(answer.items):
+        colour = _COLOURS[zlib.crc32(item.stream.encode()) % len(_COLOURS)]
+        colour = _HAZARD if item.hazard else _UNSURE if item.unsure else colour
+        box = [
+            zoom * edge for edge in (item.box.left, item.box.top, item.box.right, item.box.bottom)
+        ]
+        pen.rectangle(box, outline=colour, width=line)
+        label = f" {item.category}{'?' * item.unsure} {item.confidence:.0%}: {item.stream} "
+        corner = (max(0, min(box[0], image.width - font.getlength(label))), box[1])
+        left, _, right, bottom = pen.textbbox(corner, label, font)
+        pen.rectangle((left, corner[1], right, bottom + line), colour)
+        pen.text(corner, label, "black", font)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image.save(path, quality=90)

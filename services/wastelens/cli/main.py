@@ -1,0 +1,41 @@
+"""The `wastelens` command. Commands import what they need as they run, so that help is instant."""
+
+import os
+from typing import Any
+
+import click
+
+from wastelens.cli.classify import classify
+from wastelens.cli.detect import detect
+from wastelens.cli.serve import serve
+from wastelens.cli.sites import model, rules, site
+from wastelens.cli.teach import teach
+from wastelens.cli.train import train
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Failures that the user can mend get a message, not a traceback."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            from wastelens.client import WastelensError
+
+            if isinstance(error, WastelensError | OSError | ValueError):
+                raise click.ClickException(str(error)) from None
+            raise
+
+
+@click.group(
+    cls=_Commands,
+    commands=[serve, detect, classify, teach, site, rules, model, train],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="wastelens")
+def main() -> None:
+    """Find the waste in a picture, and say which bin each item belongs in."""
+    # Each core already has a thread of its own, and gRPC's core logs what we report ourselves.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")

@@ -1,0 +1,20 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+server = click.option(
+    "--server", metavar="ADDR", help="A server's gRPC address, such as localhost:50051."
+)
+data_dir = click.option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where sites, models and counts are kept. By default in your user data folder.",
+)
+site = click.option("--site", "site_id", default="", metavar="ID", help="Not the default site.")
+rules = click.option(
+    "--rules", metavar="NAME|FILE", help="The rule set for sites that have chosen none."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print lines of JSON.")
+paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=Path)

@@ -1,0 +1,25 @@
+"""Plain tables, printed a row at a time so that a long run shows its results as they come."""
+
+from collections.abc import Sequence
+
+
+class Table:
+    def __init__(self, widths: dict[str, int]) -> None:
+        self._widths = [max(len(title), width) for title, width in widths.items()]
+        self._titles = [title.upper() for title in widths]
+
+    def print(self, cells: Sequence[str]) -> None:
+        if self._titles:
+            titles, self._titles = self._titles, []
+            self.print(titles)
+        line = "  ".join(
+            cell.ljust(width) for cell, width in zip(cells, self._widths, strict=False)
+        )
+        # A file's name must not be able to send the terminal commands.
+        print("".join(c if c.isprintable() else "?" for c in line).rstrip(), flush=True)
+
+
+def print_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    table = Table({t: max((len(row[i]) for row in rows), default=0) for i, t in enumerate(titles)})
+    for row in rows:
+        table.print(row)

@@ -1,0 +1,1 @@
+"""HTTP in front of the gRPC contracts, and the web pages."""

@@ -1,0 +1,62 @@
+"""Every failure as {"error": message}, with the HTTP status that fits."""
+
+from dataclasses import dataclass
+
+import grpc
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from wastelens.client import WastelensError
+
+_STATUS = {
+    grpc.StatusCode.INVALID_ARGUMENT: 400,
+    grpc.StatusCode.NOT_FOUND: 404,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: 429,
+    grpc.StatusCode.UNAVAILABLE: 503,
+    grpc.StatusCode.UNIMPLEMENTED: 503,
+    grpc.StatusCode.CANCELLED: 503,
+    grpc.StatusCode.DEADLINE_EXCEEDED: 504,
+}
+
+
+@dataclass(frozen=True)
+class Failure:
+    error: str
+
+
+def failure(status: int, message: str) -> JSONResponse:
+    headers = {"Retry-After": "1"} if status in (429, 503) else None
+    return JSONResponse({"error": message}, status, headers)
+
+
+def _refusal(code: grpc.StatusCode, message: str) -> JSONResponse:
+    too_large = message.startswith("image too large")
+    return failure(413 if too_large else _STATUS.get(code, 500), message)
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(grpc.aio.AioRpcError)
+    async def from_service(_: Request, error: grpc.aio.AioRpcError) -> JSONResponse:
+        return _refusal(error.code(), error.details() or error.code().name)
+
+    @app.exception_handler(WastelensError)
+    async def from_contract(_: Request, error: WastelensError) -> JSONResponse:
+        return _refusal(error.code, error.message)
+
+    @app.exception_handler(HTTPException)
+    async def from_gateway(_: Request, error: HTTPException) -> JSONResponse:
+        return failure(error.status_code, error.detail)
+
+    @app.exception_handler(RequestValidationError)
+    async def from_parameters(_: Request, error: RequestValidationError) -> JSONResponse:
+        problems = (
+            f"{p['loc'][-1]}: {p['msg'].removeprefix('Value error, ')}" for p in error.errors()
+        )
+        return failure(400, "; ".join(problems))
+
+    @app.exception_handler(ClientDisconnect)
+    async def from_lost_connection(_: Request, error: ClientDisconnect) -> JSONResponse:
+        return failure(400, "the upload broke off")

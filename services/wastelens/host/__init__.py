@@ -1,0 +1,1 @@
+"""Puts any set of services together in one process."""
