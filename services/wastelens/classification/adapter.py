@@ -1,7 +1,8 @@
-"""A site's correction to the shipped ensemble: kernel logistic regression on top of its answer.
+"""A site's correction to the shipped ensemble: two kernel logistic regressions on its answer.
 
-The correction fades with distance from the taught photos, and anchors hold it down around the
-shipped categories, so that what was not taught stays as it was.
+The first asks whether an item is of a taught category at all. It is cautious, and anchors hold it
+down around the other categories, so those are not forgotten. The second asks which taught category
+it is, and there the site's photos count for more than the shipped answer.
 """
 
 from collections.abc import Sequence
@@ -10,54 +11,89 @@ from dataclasses import dataclass
 import numpy as np
 
 from wastelens.vision.anchors import Anchors
-from wastelens.vision.arrays import Floats, Indices
+from wastelens.vision.arrays import Floats, Indices, Mask
 from wastelens.vision.ensemble import softmax
 
-_SHARPNESS = 3.0
-_RIDGE = 0.05
-_ANCHOR_WEIGHT = 0.3
-# How far the shipped answer is trusted, and the least chance that it leaves any category.
-_TRUST = 0.7
 _LEAST_CHANCE = 0.01
-_STEPS = 150
+_STEPS = 200
+
+
+@dataclass(frozen=True)
+class _Regression:
+    # How fast a photo's pull fades with distance.
+    sharpness: float
+    ridge: float
+    # The weight of the shipped answer, and of an anchor beside a taught photo.
+    trust: float
+    anchor_weight: float
+
+    def _kernel(self, first: Floats, second: Floats) -> Floats:
+        return np.asarray(np.exp(self.sharpness * (first @ second.T - 1)))
+
+    def _prior(self, shipped: Floats) -> Floats:
+        return np.asarray(self.trust * np.log(shipped + _LEAST_CHANCE))
+
+    def answer(
+        self, features: Floats, shipped: Floats, support: Floats, coefficients: Floats
+    ) -> Floats:
+        return softmax(self._prior(shipped) + self._kernel(features, support) @ coefficients)
+
+    def fit(self, support: Floats, shipped: Floats, wanted: Mask, is_anchor: Mask) -> Floats:
+        kernel, prior = self._kernel(support, support), self._prior(shipped)
+        weights = np.where(is_anchor, self.anchor_weight, 1).astype(np.float32)[:, None]
+        # Nesterov's method. The largest row sum bounds the kernel's largest eigenvalue.
+        curvature = 0.5 * float((kernel @ weights).max()) + self.ridge
+        root = (self.ridge / curvature) ** 0.5
+        coefficients = ahead = np.zeros(wanted.shape, np.float32)
+        for _ in range(_STEPS):
+            gradient = weights * (softmax(prior + kernel @ ahead) - wanted) + self.ridge * ahead
+            previous, coefficients = coefficients, ahead - gradient / curvature
+            ahead = coefficients + (1 - root) / (1 + root) * (coefficients - previous)
+        return coefficients
+
+
+_WHETHER = _Regression(sharpness=3, ridge=0.01, trust=1, anchor_weight=1)
+_WHICH = _Regression(sharpness=2, ridge=0.02, trust=0.3, anchor_weight=0.1)
 
 
 @dataclass(frozen=True)
 class Adapter:
     labels: tuple[str, ...]  # the shipped ones, then the site's own
+    taught: Mask  # (labels,)
     support: Floats  # (n, features)
-    coefficients: Floats  # (n, labels)
+    whether: Floats  # (n, 2)
+    which: Floats  # (n, taught labels)
 
     def adapt(self, features: Floats, probabilities: Floats) -> Floats:
-        correction = _kernel(features, self.support) @ self.coefficients
-        return softmax(_prior(probabilities, len(self.labels)) + correction)
+        shipped = with_new_labels(probabilities, self.labels)
+        masses = _masses(shipped, self.taught)
+        sides = _WHETHER.answer(features, masses, self.support, self.whether)
+        split = _WHICH.answer(features, shipped[:, self.taught], self.support, self.which)
+        adapted = shipped * sides[:, :1] / np.maximum(masses[:, :1], 1e-30)
+        adapted[:, self.taught] = sides[:, 1:] * split
+        return np.asarray(adapted / adapted.sum(1, keepdims=True))
 
 
-def _kernel(first: Floats, second: Floats) -> Floats:
-    return np.asarray(np.exp(_SHARPNESS * (first @ second.T - 1)))
+def with_new_labels(probabilities: Floats, labels: Sequence[str]) -> Floats:
+    return np.pad(probabilities, ((0, 0), (0, len(labels) - probabilities.shape[1])))
 
 
-def _prior(probabilities: Floats, label_count: int) -> Floats:
-    padded = np.pad(probabilities, ((0, 0), (0, label_count - probabilities.shape[1])))
-    return np.asarray(_TRUST * np.log(padded + _LEAST_CHANCE))
+def _masses(shipped: Floats, taught: Mask) -> Floats:
+    return np.stack([shipped[:, ~taught].sum(1), shipped[:, taught].sum(1)], 1)
 
 
 def fit_adapter(
     labels: Sequence[str], features: Floats, probabilities: Floats, truth: Indices, anchors: Anchors
 ) -> Adapter:
+    taught = np.isin(np.arange(len(labels)), truth)
     support = np.concatenate([features, anchors.features])
-    prior = _prior(np.concatenate([probabilities, anchors.probabilities]), len(labels))
-    wanted = np.eye(len(labels), dtype=np.float32)[np.concatenate([truth, anchors.truth])]
-    weights = np.full((len(support), 1), _ANCHOR_WEIGHT, np.float32)
-    weights[: len(features)] = 1
-    kernel = _kernel(support, support)
-
-    # Nesterov's method. The largest row sum bounds the kernel's largest eigenvalue.
-    curvature = 0.5 * float((kernel @ weights).max()) + _RIDGE
-    root = (_RIDGE / curvature) ** 0.5
-    coefficients = ahead = np.zeros_like(wanted)
-    for _ in range(_STEPS):
-        gradient = weights * (softmax(prior + kernel @ ahead) - wanted) + _RIDGE * ahead
-        previous, coefficients = coefficients, ahead - gradient / curvature
-        ahead = coefficients + (1 - root) / (1 + root) * (coefficients - previous)
-    return Adapter(tuple(labels), support, coefficients)
+    is_anchor = np.arange(len(support)) >= len(features)
+    shipped = with_new_labels(np.concatenate([probabilities, anchors.probabilities]), labels)
+    wanted = np.eye(len(labels), dtype=bool)[np.concatenate([truth, anchors.truth])]
+    rows = wanted[:, taught].any(1)
+    whether = _WHETHER.fit(support, _masses(shipped, taught), np.stack([~rows, rows], 1), is_anchor)
+    which = np.zeros((len(support), taught.sum()), np.float32)
+    which[rows] = _WHICH.fit(
+        support[rows], shipped[rows][:, taught], wanted[rows][:, taught], is_anchor[rows]
+    )
+    return Adapter(tuple(labels), taught, support, whether, which)

@@ -34,7 +34,9 @@ class SiteModel:
             labels=self.adapter.labels,
             # The examples' features are its first rows.
             support=self.adapter.support.astype(np.float16),
-            coefficients=self.adapter.coefficients,
+            taught=self.adapter.taught,
+            whether=self.adapter.whether,
+            which=self.adapter.which,
         )
         return buffer.getvalue()
 
@@ -51,5 +53,11 @@ class SiteModel:
                 examples.append(
                     Example(category, "", tuple(views[rows]), support[rows], probabilities[index])
                 )
-            adapter = Adapter(tuple(file["labels"].tolist()), support, file["coefficients"])
+            adapter = Adapter(
+                tuple(file["labels"].tolist()),
+                file["taught"],
+                support,
+                file["whether"],
+                file["which"],
+            )
             return cls(str(file["ensemble_version"]), examples, adapter)

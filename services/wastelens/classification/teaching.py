@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wastelens.classification.adapter import Adapter, fit_adapter
+from wastelens.classification.adapter import Adapter, fit_adapter, with_new_labels
 from wastelens.classification.examples import CROP, Example
 from wastelens.client.errors import invalid
 from wastelens.vision.anchors import Anchors
@@ -77,7 +77,7 @@ def cross_validate(
         if rest := [example for example in taught if example not in fold]:
             judged = learn(labels, rest, anchors).adapt(features, shipped)
         else:
-            judged = np.pad(shipped, ((0, 0), (0, len(labels) - shipped.shape[1])))
+            judged = with_new_labels(shipped, labels)
         answers.update(zip(fold, judged, strict=True))
     truth = np.array([labels.index(example.category) for example in examples])
     return Calibration(labels, np.stack([answers[example] for example in examples]), truth)

@@ -19,7 +19,6 @@ from wastelens.runtime.times import checked_time
 from wastelens.v1.detection_pb2 import DetectRequest, DetectResponse
 from wastelens.v1.detection_pb2_grpc import DetectionServiceServicer
 from wastelens.v1.types_pb2 import PROFILE_ACCURATE, PROFILE_FAST, Profile
-from wastelens.vision.arrays import Indices, Pixels
 from wastelens.vision.bundles import Bundle, DetectorRecord
 from wastelens.vision.calibration import Calibration, load_calibration
 from wastelens.vision.decoding import ImageError, Picture, decode
@@ -76,7 +75,9 @@ class DetectionService(DetectionServiceServicer):
         if profile == PROFILE_FAST:
             picture, found = self._cores.run(lambda: self._look(request.image))
         else:
-            picture, found, rows, crops = self._cores.run(lambda: self._look_closely(request.image))
+            picture = self._cores.run(lambda: decode(request.image, self._record.closest_long_side))
+            found = self._detector.find_closely(picture, self._cores.map)
+            rows, crops = crops_to_judge(found, picture)
             seconds = context.time_remaining() or _NO_DEADLINE_SECONDS
             findings = self._second_opinion.ask(found, rows, crops, site.site_id, seconds)
         judged = findings is not None
@@ -101,11 +102,6 @@ class DetectionService(DetectionServiceServicer):
     def _look(self, image: bytes) -> tuple[Picture, Detections]:
         picture = decode(image, self._record.long_side)
         return picture, self._detector.find(picture)
-
-    def _look_closely(self, image: bytes) -> tuple[Picture, Detections, Indices, list[Pixels]]:
-        picture = decode(image, self._record.closer_long_side)
-        found = self._detector.find_closely(picture)
-        return picture, found, *crops_to_judge(found, picture)
 
     def _make_sorter(self, site: Site, judged: bool, taught: bool) -> Sorter:
         examples = self._accurate_examples if judged else self._fast_examples

@@ -33,7 +33,7 @@ def clip(xyxy: Floats, width: float, height: float) -> Floats:
 
 
 def scale(xyxy: Floats, across: float, down: float) -> Floats:
-    return xyxy * np.array([across, down] * 2, xyxy.dtype)
+    return np.asarray(xyxy * np.array([across, down] * 2, xyxy.dtype))
 
 
 def around(points_xy: Floats) -> Floats:

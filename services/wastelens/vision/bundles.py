@@ -37,8 +37,9 @@ class Thresholds(_Part):
 class DetectorRecord(Record):
     kind: Literal["detector"] = "detector"
     long_side: int
-    # Of the `accurate` profile's second pass, for small items.
+    # The `accurate` profile also looks at these sizes: at the second only if no item is large.
     closer_long_side: int
+    closest_long_side: int
     side_multiple: int
     fast: Thresholds
     accurate: Thresholds

@@ -1,13 +1,13 @@
 """Finding candidate items with a detector bundle."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-
-import numpy as np
+from functools import partial
 
 from wastelens.vision import boxes
-from wastelens.vision.arrays import Floats
 from wastelens.vision.backends import OnnxNetwork
 from wastelens.vision.bundles import Bundle, DetectorRecord
+from wastelens.vision.consensus import Look, consensus
 from wastelens.vision.decoding import Picture
 from wastelens.vision.detections import Detections
 from wastelens.vision.merging import discount_parts, merge_overlaps
@@ -16,10 +16,11 @@ from wastelens.vision.resizing import fitted
 NETWORK_FILE = "detector.onnx"
 MAX_ITEMS = 300
 _MIN_PRESENCE = 0.02
-# As shares of the picture's long side: the closer pass answers for items below the first, and
-# has the picture to itself below the second.
-_SMALL_ITEM = 0.16
-_TINY_ITEM = 0.06
+# A picture with a likely item of this share of its long side is a close-up already.
+_LARGE_ITEM = 0.2
+_LIKELY = 0.4
+
+LookMapper = Callable[[Callable[[Look], Detections], list[Look]], Iterable[Detections]]
 
 
 class Detector:
@@ -29,35 +30,34 @@ class Detector:
 
     def find(self, picture: Picture) -> Detections:
         """Candidates in pixels of the full image, the most likely first."""
-        guesses = self._guess(picture, self.record.long_side)
-        return self._merged(guesses, self.record.fast.item)
+        found = self._look(picture, Look(self.record.long_side))
+        return _whole_items(found, self.record.fast.item)
 
-    def find_closely(self, picture: Picture) -> Detections:
-        """As `find`, with a second pass at a larger size for small items."""
-        whole = self._guess(picture, self.record.long_side)
-        close = self._guess(picture, self.record.closer_long_side)
-        whole = whole[_relative_size(whole, picture) >= _TINY_ITEM]
-        # Seen from close, the print and folds of a large item look like small items.
-        large = whole[(_relative_size(whole, picture) >= _SMALL_ITEM) & (whole.presence > 0.4)]
-        on_large = boxes.share_inside(close.xyxy, large.xyxy).max(1, initial=0) > 0.8
-        close = close[(_relative_size(close, picture) < _SMALL_ITEM) & ~on_large]
-        return self._merged(whole + close, self.record.accurate.item)
+    def find_closely(self, picture: Picture, map_looks: LookMapper = map) -> Detections:
+        """As `find`, from several looks, which `map_looks` may take side by side."""
+        record, look = self.record, partial(self._look, picture)
+        usual = Look(record.long_side)
+        looks = [Look(record.closer_long_side, close=True), usual, replace(usual, mirrored=True)]
+        seen = dict(zip(looks, map_looks(look, looks), strict=True))
+        long_side = max(picture.width, picture.height)
+        large = boxes.area(seen[usual].xyxy) > (_LARGE_ITEM * long_side) ** 2
+        if not (large & (seen[usual].presence > _LIKELY)).any():
+            closest = Look(record.closest_long_side, mirrored=True, close=True)
+            (seen[closest],) = map_looks(look, [closest])
+        return _whole_items(consensus(seen, long_side), record.accurate.item)
 
-    def _guess(self, picture: Picture, long_side: int) -> Detections:
-        pixels = fitted(picture.pixels, long_side, self.record.side_multiple)
+    def _look(self, picture: Picture, look: Look) -> Detections:
+        pixels = fitted(picture.pixels, look.long_side, self.record.side_multiple)
         height, width = pixels.shape[:2]
-        guesses = Detections(self.record.labels, *self._network.run(pixels))
+        outputs = self._network.run(pixels[:, ::-1] if look.mirrored else pixels)
+        guesses = Detections(self.record.labels, *outputs)
         guesses = guesses[guesses.presence > _MIN_PRESENCE]
         xyxy = boxes.clip(guesses.xyxy, width, height)
-        guesses = replace(
-            guesses, xyxy=boxes.scale(xyxy, picture.width / width, picture.height / height)
-        )
-        return guesses[boxes.area(xyxy) > 1]
-
-    def _merged(self, guesses: Detections, min_confidence: float) -> Detections:
-        found = merge_overlaps(guesses)[:MAX_ITEMS]
-        return discount_parts(found, min_confidence).most_present(MAX_ITEMS)
+        if look.mirrored:
+            xyxy[:, [0, 2]] = width - xyxy[:, [2, 0]]
+        full_size = boxes.scale(xyxy, picture.width / width, picture.height / height)
+        return merge_overlaps(replace(guesses, xyxy=full_size)[boxes.area(xyxy) > 1])[:MAX_ITEMS]
 
 
-def _relative_size(found: Detections, picture: Picture) -> Floats:
-    return np.sqrt(boxes.area(found.xyxy)) / max(picture.width, picture.height)  # type: ignore[no-any-return]
+def _whole_items(found: Detections, min_confidence: float) -> Detections:
+    return discount_parts(found.most_present(MAX_ITEMS), min_confidence).most_present(MAX_ITEMS)

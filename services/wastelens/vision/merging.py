@@ -5,27 +5,34 @@ from dataclasses import replace
 import numpy as np
 
 from wastelens.vision import boxes
+from wastelens.vision.arrays import Mask
 from wastelens.vision.detections import Detections
 
 # Below every listing threshold: a part shows only to those who ask for every candidate.
 PART_PRESENCE = 0.19
-_SAME_ITEM_IOU = 0.55
+SAME_ITEM_IOU = 0.55
 _MAX_GUESSES = 1000
 _PART_INSIDE = 0.7
 _MAX_PART_AREA = 0.3
 _PIECE_INSIDE = 0.9
 
 
+def leaders(same: Mask) -> list[int]:
+    """Of boxes in order of strength, those that no earlier leader is the same as."""
+    kept, beaten = [], np.zeros(len(same), bool)
+    for index in range(len(same)):
+        if not beaten[index]:
+            kept.append(index)
+            beaten |= same[index]
+    return kept
+
+
 def merge_overlaps(guesses: Detections) -> Detections:
     """Suppress across categories; the guesses that lose still vote on box and category."""
     guesses = guesses.most_present(_MAX_GUESSES)
     overlap = boxes.iou(guesses.xyxy, guesses.xyxy)
-    same = overlap > _SAME_ITEM_IOU
-    kept, beaten = [], np.zeros(len(guesses), bool)
-    for index in range(len(guesses)):
-        if not beaten[index]:
-            kept.append(index)
-            beaten |= same[index]
+    same = overlap > SAME_ITEM_IOU
+    kept = leaders(same)
     votes = (same[kept] * overlap[kept] ** 2) * guesses.presence
     votes /= votes.sum(1, keepdims=True)
     return Detections(
