@@ -74,7 +74,7 @@ def _lit(colours: Floats, angles: Floats, rng: Generator) -> Floats:
     gloss = np.zeros_like(angles)
     for where in (lamp / 2, rng.uniform(-1.2, 1.2)):
         gloss += rng.uniform(0, 150) * np.exp(-(((angles - where) / rng.uniform(0.05, 0.3)) ** 2))
-    along = np.linspace(*rng.uniform(0.4, 1.1, 2), colours.shape[1])
+    along = np.linspace(rng.uniform(0.4, 1.1), rng.uniform(0.4, 1.1), colours.shape[1])
     return np.asarray(colours * diffuse[:, None, None] + np.outer(gloss, along)[..., None])
 
 

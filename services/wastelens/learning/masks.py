@@ -20,7 +20,7 @@ def backdrop_contrast(pixels: Pixels, items_xyxy: Floats) -> Floats | None:
     free = free[::4, ::4]
     if free.mean() < 0.08:
         return None
-    y, x = np.mgrid[-1 : 1 : free.shape[0] * 1j, -1 : 1 : free.shape[1] * 1j]  # type: ignore[misc]
+    y, x = np.mgrid[-1 : 1 : free.shape[0] * 1j, -1 : 1 : free.shape[1] * 1j]
     terms = np.stack([np.ones_like(x), x, y, x * y, x * x, y * y], -1).astype(np.float32)
     colours = pixels[::4, ::4][free].astype(np.float32)
     # Fitting again on the closer pixels leaves out shadows and watermarks.

@@ -14,4 +14,4 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 
 def pick(rng: Generator, options: Sequence[T]) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]

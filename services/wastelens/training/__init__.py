@@ -1,0 +1,1 @@
+"""Networks, losses, the training loop and export. Needs the `train` extra."""
