@@ -5,6 +5,7 @@ import numpy as np
 from wastelens.runtime.sites import Site
 from wastelens.v1.classification_pb2 import TeachResponse
 from wastelens.vision.calibration import Calibration
+from wastelens.vision.categories import NOT_WASTE
 
 
 def teach_report(site: Site, before: Calibration, after: Calibration) -> TeachResponse:
@@ -26,7 +27,7 @@ def teach_report(site: Site, before: Calibration, after: Calibration) -> TeachRe
             photo_count=rows.sum(),
             accuracy_before=right_before[rows].mean(),
             accuracy_after=right_after[rows].mean(),
-            stream=site.rules.stream_of(category),
-            unruled=not site.rules.names(category),
+            stream=site.rules.stream_of(category) if category != NOT_WASTE else "",
+            unruled=category != NOT_WASTE and not site.rules.names(category),
         )
     return report

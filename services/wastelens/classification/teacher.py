@@ -11,6 +11,7 @@ import numpy as np
 
 from wastelens.classification import teaching
 from wastelens.classification.examples import Example, to_jpeg
+from wastelens.classification.names import check_new_names
 from wastelens.classification.report import teach_report
 from wastelens.classification.site_model import SiteModel
 from wastelens.client import WastelensError
@@ -69,6 +70,7 @@ class Teacher:
         serving = self.model_of(site)
         earlier = serving.examples if serving else []
         examples = teaching.merge_examples(earlier, new)
+        check_new_names((e.category for e in new), self._ensemble.record.labels, site.rules)
         labels = teaching.site_labels(self._ensemble.record.labels, examples)
         kept = [example for example in earlier if example in examples]
         before = teaching.cross_validate(labels, examples, kept, self._anchors)

@@ -84,7 +84,7 @@ class DetectionService(DetectionServiceServicer):
         findings = findings or Findings(found)
         min_confidence = request.min_confidence if request.HasField("min_confidence") else None
         sorter = self._sorter(site, judged, findings.taught)
-        items, decision = sorter.sort(findings.found, findings.grades, min_confidence)
+        items, decision = sorter.sort(findings.found, found, findings.grades, min_confidence)
         return DetectResponse(
             width=picture.width,
             height=picture.height,

@@ -23,7 +23,7 @@ from wastelens.vision.fusion import crops_to_judge, fuse
 
 # Fewer than one in twenty, with room for a new camera.
 _FALSE_ALARM_SHARE = 0.02
-_LEAST_ITEM_THRESHOLD = 0.25
+_LEAST_ITEM_THRESHOLD = 0.22
 _HAZARD_SHARE_OF_ITEM_THRESHOLD = 0.7
 
 

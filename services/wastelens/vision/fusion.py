@@ -15,7 +15,11 @@ from wastelens.vision.resizing import item_crop
 CROP_SIDE = 168
 _MAX_CROPS = 24
 MIN_CROP_SIDE = 20  # pixels; smaller crops hold too little for the classifier to judge
-_DETECTOR_WEIGHT = 0.35
+_DETECTOR_WEIGHT = 0.25
+# So that the detector cannot veto a category that it has learnt poorly, such as real batteries.
+_DETECTOR_LEAST_CHANCE = 0.04
+# A speck that the classifier has not seen must not outrank the items that it has.
+_UNJUDGED_PRESENCE = 0.75
 
 
 def crops_to_judge(found: Detections, picture: Picture) -> tuple[Indices, list[Pixels]]:
@@ -39,9 +43,10 @@ def fuse(
     probabilities = np.pad(found.probabilities, ((0, 0), (0, len(labels) - len(found.labels))))
     if not taught:  # the detector knows nothing of what a site has taught
         opinion = (
-            opinion ** (1 - _DETECTOR_WEIGHT) * (probabilities[rows] + 1e-6) ** _DETECTOR_WEIGHT
+            opinion ** (1 - _DETECTOR_WEIGHT)
+            * (probabilities[rows] + _DETECTOR_LEAST_CHANCE) ** _DETECTOR_WEIGHT
         )
     probabilities[rows] = opinion / opinion.sum(1, keepdims=True)
-    presence = found.presence.copy()
-    presence[rows] *= is_waste
+    presence = found.presence * _UNJUDGED_PRESENCE
+    presence[rows] = found.presence[rows] * is_waste
     return Detections(labels, found.xyxy, presence, probabilities)

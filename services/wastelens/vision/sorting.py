@@ -13,9 +13,14 @@ from wastelens.vision.detections import Detections
 from wastelens.vision.rules import RuleSet
 
 
-def hazard_chance(found: Detections, rules: RuleSet) -> Floats:
-    hazardous = np.array([label in rules.hazardous for label in found.labels])
-    return np.asarray(found.presence * (found.probabilities @ hazardous))
+def _hazard_chance(found: Detections, unjudged: Detections, rules: RuleSet) -> Floats:
+    """Until the rules say what a taught category is, it is as hazardous as the detector thinks."""
+    known, suspected = (
+        one.probabilities @ np.array([label in rules.hazardous for label in one.labels])
+        for one in (found, unjudged)
+    )
+    unruled = found.probabilities @ np.array([not rules.names(label) for label in found.labels])
+    return np.asarray(found.presence * (known + unruled * suspected))
 
 
 @dataclass(frozen=True)
@@ -27,14 +32,18 @@ class Sorter:
     def sort(
         self,
         found: Detections,
+        unjudged: Detections,
         grades: Mapping[int, Mapping[str, str]],
         min_confidence: float | None = None,
     ) -> tuple[list[Item], Decision]:
-        """`grades` holds, for the rows that have any, each category's grade."""
+        """`unjudged` is the same candidates as the detector alone saw them.
+
+        `grades` holds, for the rows that have any, each category's grade.
+        """
         confidence = found.confidence
         believed = confidence >= self.thresholds.item
         is_hazardous = found.is_any_of(*self.rules.hazardous)
-        hazard = hazard_chance(found, self.rules) >= self.thresholds.hazard
+        hazard = _hazard_chance(found, unjudged, self.rules) >= self.thresholds.hazard
         hazard |= is_hazardous & believed
         certain = stream_certainty(self.rules, found.labels, found.probabilities) > self.sure_above
         # What may be a battery does not go into the recycling as a can.
