@@ -12,6 +12,7 @@ from wastelens.client.errors import invalid
 from wastelens.client.results import profile_name, state_name
 from wastelens.runtime.database import open_database, read_only
 from wastelens.runtime.server import rpc
+from wastelens.runtime.sites import checked_site_id
 from wastelens.runtime.times import checked_time
 from wastelens.v1 import analytics_pb2 as messages
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceServicer
@@ -93,7 +94,7 @@ def _filters(request: messages.GetCompositionRequest) -> list[ColumnElement[bool
     filters = (
         (has_start, observations.c.captured_at >= start),
         (has_end, observations.c.captured_at < end),
-        (request.site_id, observations.c.site_id == request.site_id),
+        (request.site_id, observations.c.site_id == checked_site_id(request.site_id)),
     )
     return [condition for wanted, condition in filters if wanted]
 

@@ -15,6 +15,7 @@ from pydantic import (
     AwareDatetime,
     BaseModel,
     BeforeValidator,
+    ConfigDict,
     Field,
     model_validator,
 )
@@ -58,6 +59,9 @@ Time = Annotated[AwareDatetime, BeforeValidator(_rfc_3339), AfterValidator(_in_u
 
 
 class _Query(BaseModel):
+    # A mistyped option that is ignored gives another site's bins, or counts a retry twice.
+    model_config = ConfigDict(extra="forbid")
+
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, given: dict[str, object]) -> dict[str, object]:
@@ -73,6 +77,10 @@ class DetectQuery(_Query):
     captured_at: Time | None = Field(None, description="RFC 3339; the time of arrival by default")
     min_confidence: float | None = Field(None, ge=0, le=1)
     record: bool = Field(True, description="False for a trial that must not be counted")
+
+
+class ClassifyQuery(_Query):
+    site_id: str = Field("", description="Whose taught model to use")
 
 
 class CompositionQuery(_Query):
@@ -113,12 +121,12 @@ async def detect(request: Request, query: Annotated[DetectQuery, Query()]) -> Re
 @router.post(
     "/v1/classify", response_model=Classification, responses=_RESPONSES, openapi_extra=IMAGE_BODY
 )
-async def classify(request: Request, site_id: str = "") -> Response:
+async def classify(request: Request, query: Annotated[ClassifyQuery, Query()]) -> Response:
     """What the one item in a picture is. Nothing is recorded."""
-    (message,) = requests.classify([await read_image(request)], site_id)
+    ((message, _),) = requests.classify([await read_image(request)], query.site_id)
     service = _upstream(request).classification
     answer = await service.Classify(message, timeout=DEFAULT_TIMEOUT_SECONDS)
-    result = results.only(results.classifications(answer))
+    result = results.only(results.classifications(answer, {}))
     return _reply(request, answer, lambda _: result)
 
 

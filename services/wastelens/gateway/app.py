@@ -62,5 +62,7 @@ def create_app(settings: Settings, own_grpc_address: str) -> FastAPI:
         page.headers["Content-Security-Policy"] = _PAGE_POLICY
         return page
 
-    app.add_middleware(SameOriginOnly, settings.host, settings.allowed_hosts)
+    app.add_middleware(
+        SameOriginOnly, settings.host, settings.allowed_hosts.replace(",", " ").split()
+    )
     return app

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from wastelens.client import WastelensError
+from wastelens.client.errors import describe
 
 _STATUS = {
     grpc.StatusCode.INVALID_ARGUMENT: 400,
@@ -37,10 +38,16 @@ def _refusal(code: grpc.StatusCode, message: str) -> JSONResponse:
     return failure(413 if too_large else _STATUS.get(code, 500), message)
 
 
+def _plain(problem: dict[str, str]) -> str:
+    if problem["type"] == "extra_forbidden":
+        return "no such option: see /openapi.json"
+    return problem["msg"].removeprefix("Value error, ")
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(grpc.aio.AioRpcError)
     async def from_service(_: Request, error: grpc.aio.AioRpcError) -> JSONResponse:
-        return _refusal(error.code(), error.details() or error.code().name)
+        return _refusal(error.code(), describe(error))
 
     @app.exception_handler(WastelensError)
     async def from_contract(_: Request, error: WastelensError) -> JSONResponse:
@@ -52,9 +59,7 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def from_parameters(_: Request, error: RequestValidationError) -> JSONResponse:
-        problems = (
-            f"{p['loc'][-1]}: {p['msg'].removeprefix('Value error, ')}" for p in error.errors()
-        )
+        problems = (f"{problem['loc'][-1]}: {_plain(problem)}" for problem in error.errors())
         return failure(400, "; ".join(problems))
 
     @app.exception_handler(ClientDisconnect)

@@ -35,10 +35,18 @@ _SPARE_THREADS = 64
 class Services:
     """Runs from entering to leaving a `with` block.
 
-    With `one_off`, answers are not recorded and nothing runs in the background.
+    With `one_off`, answers are not recorded and nothing runs in the background. With
+    `force_rules`, the settings' rules replace those that sites have chosen.
     """
 
-    def __init__(self, settings: Settings, names: Collection[str], one_off: bool = False) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        names: Collection[str],
+        one_off: bool = False,
+        force_rules: bool = False,
+    ) -> None:
+        self._force_rules = force_rules
         self._settings, self._names, self._one_off = settings, names, one_off
         self._outbox: Outbox | None = None
 
@@ -53,7 +61,11 @@ class Services:
             self._storage = storage_pb2_grpc.StorageServiceStub(
                 self._channel(settings.storage_address)
             )
-            self._sites = SiteMirror(settings.data_dir / "replica", rules, self._storage)
+            # Apart, so that a command run on a replica's folder cannot replace its copy.
+            copy = "remote-sites.binpb" if settings.storage_address else "sites.binpb"
+            self._sites = SiteMirror(
+                settings.data_dir / "replica" / copy, rules, self._storage, self._force_rules
+            )
             adders = {
                 "detection": self._add_detection,
                 "classification": self._add_classification,

@@ -10,6 +10,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from wastelens.client import WastelensError
+from wastelens.client.errors import describe
 from wastelens.client.limits import MAX_MESSAGE_BYTES
 
 Service = TypeVar("Service")
@@ -32,7 +33,7 @@ def rpc(handler: Handler[Service, Request, Response]) -> Handler[Service, Reques
         except grpc.RpcError as error:
             if not isinstance(error, grpc.Call):  # our own caller has gone
                 raise
-            context.abort(error.code(), error.details())
+            context.abort(error.code(), describe(error))
 
     return guarded
 

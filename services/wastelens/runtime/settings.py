@@ -18,8 +18,8 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     grpc_port: int = Field(50051, ge=0, le=65535)
     http_port: int = Field(8080, ge=0, le=65535)
-    # Names under which the gateway may be reached, beside localhost and its addresses.
-    allowed_hosts: tuple[str, ...] = ()
+    # More names under which the gateway may be reached, with commas between.
+    allowed_hosts: str = ""
     # For sites that have chosen no rules: a shipped rule set's name, or a file.
     rules: str = DEFAULT_RULE_SET
     detector: Path = SHIPPED_DETECTOR

@@ -39,10 +39,15 @@ class Site:
 
 
 class SiteMirror:
-    def __init__(self, folder: Path, default_rules: RuleSet, storage: StorageServiceStub) -> None:
-        self._folder, self._storage = folder, storage
-        self.default_rules = default_rules
-        self._file = folder / "sites.binpb"
+    def __init__(
+        self,
+        file: Path,
+        default_rules: RuleSet,
+        storage: StorageServiceStub,
+        same_rules_everywhere: bool = False,
+    ) -> None:
+        self._file, self._storage = file, storage
+        self.default_rules, self._own_rules = default_rules, not same_rules_everywhere
         self._refreshing, self._stopping = threading.Lock(), threading.Event()
         saved = self._file.read_bytes() if self._file.exists() else b""
         self._adopt(storage_pb2.ListSitesResponse.FromString(saved))
@@ -57,7 +62,7 @@ class SiteMirror:
         raise WastelensError(grpc.StatusCode.NOT_FOUND, message)
 
     def model_file(self, model: storage_pb2.Model) -> Path:
-        return self._folder / "models" / model.content_sha256
+        return self._file.parent / "models" / model.content_sha256
 
     def refresh(self) -> None:
         """Fetch what has changed. A site switches only once its model is on this disk."""
@@ -93,7 +98,9 @@ class SiteMirror:
         self._sites = {DEFAULT_SITE: Site(DEFAULT_SITE, self.default_rules)} | {
             site.site_id: Site(
                 site.site_id,
-                parse_rule_set(site.rule_set_toml) if site.rule_set_toml else self.default_rules,
+                parse_rule_set(site.rule_set_toml)
+                if site.rule_set_toml and self._own_rules
+                else self.default_rules,
                 site.wrong_bin_rate,
                 site.model if site.HasField("model") else None,
             )

@@ -43,16 +43,16 @@ class AsyncClient:
             return Answer.from_message(await self._detection.Detect(request, timeout=self._timeout))
 
     async def classify(self, image: Image, site_id: str = "") -> Classification:
-        return results.only(await self.classify_many([image], site_id))
+        return results.only(await self.classify_many([requests.image_bytes(image)], site_id))
 
     async def classify_many(
         self, images: Iterable[Image], site_id: str = ""
     ) -> list[Classification | WastelensError]:
         found = []
-        for request in requests.classify(images, site_id):
+        for request, unread in requests.classify(images, site_id):
             with translated(self._address):
                 response = await self._classification.Classify(request, timeout=self._timeout)
-            found += results.classifications(response)
+            found += results.classifications(response, unread)
         return found
 
     async def composition(

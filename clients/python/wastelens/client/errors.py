@@ -22,12 +22,18 @@ def invalid(message: str) -> WastelensError:
     return WastelensError(grpc.StatusCode.INVALID_ARGUMENT, message)
 
 
+def describe(error: grpc.RpcError) -> str:
+    if error.code() == grpc.StatusCode.UNIMPLEMENTED:
+        return "the service for this call does not run there: see `wastelens serve --only`"
+    return error.details() or error.code().name
+
+
 @contextmanager
 def translated(address: str) -> Iterator[None]:
     try:
         yield
     except grpc.RpcError as error:
-        message = error.details() or error.code().name
+        message = describe(error)
         if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
-            message = f"no answer from {address}: {message}"
+            message = f"no answer from a gRPC server at {address}: {message}"
         raise WastelensError(error.code(), message) from None

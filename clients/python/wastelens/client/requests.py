@@ -10,7 +10,7 @@ from wastelens.client.errors import WastelensError, invalid
 from wastelens.client.limits import MAX_BATCH_IMAGES, MAX_IMAGE_BYTES, TOO_MANY_BYTES
 from wastelens.v1 import analytics_pb2, classification_pb2, detection_pb2, types_pb2
 
-Image = bytes | str | os.PathLike[str]
+Image = bytes | bytearray | memoryview | str | os.PathLike[str]
 Profile = Literal["fast", "accurate"]
 _PROFILES = {
     None: types_pb2.PROFILE_UNSPECIFIED,
@@ -24,18 +24,18 @@ class DetectOptions(TypedDict, total=False):
     min_confidence: float | None
     site_id: str
     device_id: str
-    request_id: str
+    request_id: str | int | None
     captured_at: datetime | None
     record: bool
 
 
 def image_bytes(image: Image) -> bytes:
-    if not isinstance(image, bytes):
+    if isinstance(image, str | os.PathLike):
         with open(image, "rb") as file:
             image = file.read(MAX_IMAGE_BYTES + 1)
     if len(image) > MAX_IMAGE_BYTES:
         raise invalid(TOO_MANY_BYTES)
-    return image
+    return bytes(image)
 
 
 def detect(image: Image, **options: Unpack[DetectOptions]) -> detection_pb2.DetectRequest:
@@ -43,6 +43,7 @@ def detect(image: Image, **options: Unpack[DetectOptions]) -> detection_pb2.Dete
         raise TypeError(f"detect() got unexpected keyword arguments: {', '.join(sorted(unknown))}")
     if options.get("profile") not in _PROFILES:
         raise invalid(f"profile: expected fast or accurate, got {options['profile']!r}")
+    request_id = options.get("request_id")
     return detection_pb2.DetectRequest(
         image=image_bytes(image),
         profile=_PROFILES[options.get("profile")],
@@ -50,23 +51,37 @@ def detect(image: Image, **options: Unpack[DetectOptions]) -> detection_pb2.Dete
         site_id=options.get("site_id", ""),
         device_id=options.get("device_id", ""),
         # With an id, a retried request counts once.
-        request_id=options.get("request_id") or uuid.uuid4().hex,
+        request_id=uuid.uuid4().hex if request_id in (None, "") else str(request_id),
         captured_at=_with_zone("captured_at", options.get("captured_at")),  # type: ignore[arg-type]
         record=options.get("record"),
     )
 
 
-def classify(images: Iterable[Image], site_id: str) -> Iterator[classification_pb2.ClassifyRequest]:
-    """As few requests as the limits on a batch allow."""
+def classify(
+    images: Iterable[Image], site_id: str
+) -> Iterator[tuple[classification_pb2.ClassifyRequest, dict[int, WastelensError]]]:
+    """As few requests as the limits allow, each with the places of images that cannot be read."""
     request, size = classification_pb2.ClassifyRequest(site_id=site_id), 0
-    for image in map(image_bytes, images):
-        if len(request.images) == MAX_BATCH_IMAGES or size + len(image) > MAX_IMAGE_BYTES:
-            yield request
-            request, size = classification_pb2.ClassifyRequest(site_id=site_id), 0
-        request.images.add(encoded=image)
-        size += len(image)
+    unread: dict[int, WastelensError] = {}
+    for image in images:
+        data, failure = _bytes_or_failure(image)
+        if len(request.images) == MAX_BATCH_IMAGES or size + len(data) > MAX_IMAGE_BYTES:
+            yield request, unread
+            request, size, unread = classification_pb2.ClassifyRequest(site_id=site_id), 0, {}
+        if failure:
+            unread[len(request.images)] = failure
+        request.images.add(encoded=data)
+        size += len(data)
     if request.images:
-        yield request
+        yield request, unread
+
+
+def _bytes_or_failure(image: Image) -> tuple[bytes, WastelensError | None]:
+    """The empty bytes of a failure keep its place, and the server refuses them."""
+    try:
+        return image_bytes(image), None
+    except (OSError, WastelensError) as error:
+        return b"", invalid(str(error))
 
 
 class Lesson:
@@ -76,18 +91,15 @@ class Lesson:
     """
 
     def __init__(self, photos: Iterable[tuple[str, Image]], site_id: str) -> None:
-        self._photos, self._site_id = photos, site_id
+        self._photos, self._site_id = [(category, image) for category, image in photos], site_id
         self._failure: WastelensError | None = None
 
     def __iter__(self) -> Iterator[classification_pb2.TeachRequest]:
         for number, (category, image) in enumerate(self._photos, 1):
-            name = f"photo {number}" if isinstance(image, bytes) else printable(image)
-            try:
-                data = image_bytes(image)
-            except (OSError, WastelensError) as error:
-                self._failure = invalid(f"{name}: {error}")
-                # The server refuses an empty photo, so that half a lesson is never taught.
-                data = b""
+            name = printable(image) if isinstance(image, str | os.PathLike) else f"photo {number}"
+            data, failure = _bytes_or_failure(image)
+            if failure and not self._failure:
+                self._failure = invalid(f"{name}: {failure}")
             yield classification_pb2.TeachRequest(
                 site_id=self._site_id, category=category, name=name, image=data
             )
@@ -113,6 +125,6 @@ def composition(
 
 
 def _with_zone(name: str, time: datetime | None) -> datetime | None:
-    if time is not None and time.utcoffset() is None:
-        raise invalid(f"{name}: expected a time with a time zone, got {time.isoformat()}")
+    if time is not None and (not isinstance(time, datetime) or time.utcoffset() is None):
+        raise invalid(f"{name}: expected a datetime with a time zone, got {time!r}")
     return time

@@ -146,12 +146,14 @@ class Composition:
 
 
 def classifications(
-    response: classification_pb2.ClassifyResponse,
+    response: classification_pb2.ClassifyResponse, unread: dict[int, WastelensError]
 ) -> list[Classification | WastelensError]:
     """For each picture its answer, or the error that it alone met."""
     return [
-        invalid(one.error) if one.error else Classification.from_message(one, response)
-        for one in response.classifications
+        unread.get(place, invalid(one.error))
+        if one.error
+        else Classification.from_message(one, response)
+        for place, one in enumerate(response.classifications)
     ]
 
 

@@ -1,6 +1,6 @@
 """The blocking client."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Self, Unpack
 
@@ -49,16 +49,18 @@ class Client:
 
     def classify(self, image: Image, site_id: str = "") -> Classification:
         """Say what the one item in a picture is."""
-        return results.only(list(self.classify_many([image], site_id)))
+        return results.only(self.classify_many([requests.image_bytes(image)], site_id))
 
     def classify_many(
         self, images: Iterable[Image], site_id: str = ""
-    ) -> Iterator[Classification | WastelensError]:
-        """Classify in batches. A picture that cannot be decoded gives an error in its place."""
-        for request in requests.classify(images, site_id):
+    ) -> list[Classification | WastelensError]:
+        """Classify in batches. A picture that cannot be read gives an error in its place."""
+        found = []
+        for request, unread in requests.classify(images, site_id):
             with translated(self._address):
                 response = self._classification.Classify(request, self._timeout)
-            yield from results.classifications(response)
+            found += results.classifications(response, unread)
+        return found
 
     def teach(
         self, photos: Iterable[tuple[str, Image]], site_id: str = "", timeout: float = 600
