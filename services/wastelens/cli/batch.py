@@ -26,7 +26,9 @@ _FAULTS_OF_ONE_FILE = ("not an image", "image too large")
 
 def expand(paths: Sequence[Path]) -> list[Path]:
     """A folder stands for the pictures below it; an empty one for itself, to be reported."""
-    return [f for path in paths for f in (path.is_dir() and image_files(path)) or [path]]
+    files = (f for path in paths for f in (path.is_dir() and image_files(path)) or [path])
+    # A file that is named twice must not be counted twice.
+    return list({file.absolute(): file for file in files}.values())
 
 
 def answer_all(

@@ -30,7 +30,7 @@ def connect(server: str | None, services: Collection[str], **local: object) -> I
     from wastelens.client import Client
 
     if server:
-        if "://" in server and server.startswith("http"):
+        if server.startswith(("http://", "https://")):
             raise click.UsageError(
                 f"--server takes a gRPC address like localhost:50051, not {server}"
             )
@@ -48,7 +48,7 @@ def connect(server: str | None, services: Collection[str], **local: object) -> I
     nowhere_else = {f"{name}_address": "" for name in GRPC_SERVICES}
     settings = load_settings(host="127.0.0.1", grpc_port=0, **nowhere_else, **local)
     with (
-        Services(settings, services, one_off=True) as running,
+        Services(settings, services, one_off=True, force_rules=bool(local.get("rules"))) as running,
         Client(running.server.address) as client,
     ):
         yield client

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 )
 @options.server
 @options.site
-@options.rules
+@click.option("--rules", metavar="NAME|FILE", help="A rule set to use in place of the site's.")
 @options.data_dir
 def detect(
     paths: tuple[Path, ...],
@@ -56,6 +56,7 @@ def detect(
 
     files = expand(paths)
     drawings = drawing_paths(files, draw) if draw else {}
+    files = list(drawings) or files
     services = ["detection", "classification"] if profile == "accurate" else ["detection"]
     widths = {"file": max(len(str(file)) for file in files), "decision": 26, "category": 10}
     table = Table(widths | {"confidence": 0, "stream": 20, "box": 0})

@@ -6,34 +6,46 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import click
 from PIL import Image, ImageDraw, ImageFont
 
 from wastelens.client import Answer
 from wastelens.vision.decoding import decode
 
 _LONG_SIDE = 1600
+_MARK = b"drawn by wastelens"
 # Okabe and Ito's colours, which do not depend on telling red from green.
 _COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#f0e442", "#cc79a7")
 _HAZARD, _UNSURE = "#ff7043", "#cccccc"
 
 
 def drawing_paths(files: Sequence[Path], folder: Path) -> dict[Path, Path]:
-    """A name of its own for each drawing, in the pictures' own folder structure."""
-    parents = [file.parent.resolve() for file in files]
-    if folder.resolve() in parents:
-        message = f"{folder} holds pictures that were given: choose another folder"
-        raise click.BadParameter(message, param_hint="--draw")
+    """A place for each picture's drawing, in the pictures' own folder structure.
+
+    Earlier drawings in `folder` are replaced and not drawn on again. No other file is replaced.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    folder = folder.resolve()
+    files = [
+        f for f in files if not (f.resolve().is_relative_to(folder) and _is_drawing(f))
+    ] or files
+    parents = [Path(os.path.abspath(file.parent)) for file in files]
     root = os.path.commonpath(parents)
     taken = {str(file.resolve()).lower() for file in files}
     paths = {}
-    for file, parent in dict(zip(files, parents, strict=True)).items():
-        place = folder.resolve() / parent.relative_to(root)
+    for file, parent in zip(files, parents, strict=True):
         names = itertools.chain([file.stem], (f"{file.stem}-{n}" for n in itertools.count(2)))
-        options = (place / f"{name}.jpg" for name in names)
-        paths[file] = next(path for path in options if str(path).lower() not in taken)
+        options = (folder / parent.relative_to(root) / f"{name}.jpg" for name in names)
+        free = (path for path in options if not os.path.exists(path) or _is_drawing(path))
+        paths[file] = next(path for path in free if str(path).lower() not in taken)
         taken.add(str(paths[file]).lower())
     return paths
+
+
+def _is_drawing(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _MARK in file.read(128)
 
 
 def save_drawing(data: bytes, answer: Answer, path: Path) -> None:
@@ -53,4 +65,4 @@ def save_drawing(data: bytes, answer: Answer, path: Path) -> None:
         pen.rectangle((left, corner[1], right, bottom + line), colour)
         pen.text(corner, label, "black", font)
     path.parent.mkdir(parents=True, exist_ok=True)
-    image.save(path, quality=90)
+    image.save(path, quality=90, comment=_MARK)

@@ -4,6 +4,13 @@ from pathlib import Path
 
 import click
 
+
+def _path(text: str) -> Path:
+    if not text:  # an unset shell variable, which Path would take for the current folder
+        raise ValueError("expected a file or folder, got an empty name")
+    return Path(text)
+
+
 server = click.option(
     "--server", metavar="ADDR", help="A server's gRPC address, such as localhost:50051."
 )
@@ -13,8 +20,5 @@ data_dir = click.option(
     help="Where sites, models and counts are kept. By default in your user data folder.",
 )
 site = click.option("--site", "site_id", default="", metavar="ID", help="Not the default site.")
-rules = click.option(
-    "--rules", metavar="NAME|FILE", help="The rule set for sites that have chosen none."
-)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print lines of JSON.")
-paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=Path)
+paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=_path)

@@ -14,7 +14,7 @@ _SERVICES = ("detection", "classification", "storage", "analytics", "gateway")
 @click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
 @click.option("--grpc-port", type=int, help="0 picks a free one.  [default: 50051]")
 @click.option("--http-port", type=int, help="0 picks a free one.  [default: 8080]")
-@options.rules
+@click.option("--rules", metavar="NAME|FILE", help="The rule set for sites that have chosen none.")
 def serve(only: str | None, **given: object) -> None:
     """Run the services and the dashboard."""
     names = [name.strip() for name in only.split(",")] if only is not None else _SERVICES

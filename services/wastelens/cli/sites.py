@@ -113,7 +113,9 @@ def model() -> None:
 def list_models(site_id: str, server: str | None, data_dir: Path | None) -> None:
     """List a site's versions, oldest first."""
     with connect(server, _STORAGE, data_dir=data_dir) as client:
-        serving = {one.model.version for one in client.sites()}
+        serving = {one.site_id: one.model.version for one in client.sites()}
+        if site_id not in ("", "default", *serving):
+            raise click.ClickException(f"no site {site_id!r}: see `wastelens site list`")
         rows = [
             [
                 one.version,
@@ -121,7 +123,7 @@ def list_models(site_id: str, server: str | None, data_dir: Path | None) -> None
                 one.create_time.ToJsonString()[:19] + "Z",
                 str(one.photo_count),
                 f"{one.accuracy:.0%}",
-                "yes" * (one.version in serving),
+                "yes" * (one.version == serving[one.site_id]),
             ]
             for one in client.models(site_id)
         ]

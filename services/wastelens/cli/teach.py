@@ -79,6 +79,7 @@ def _print_report(report: "TeachResponse") -> None:
         click.echo(f"These photos are too few to promise {rate}.")
     if unruled := [category.category for category in report.categories if category.unruled]:
         click.echo(
-            f"The site's rules do not name {', '.join(unruled)}: see `wastelens rules --help`."
+            f"The site's rules do not name {', '.join(unruled)}, so such items go to the"
+            " fallback. Add them to the rules, or teach the photos under a name that they have."
         )
     click.echo(f"{report.model_version} is now in service.")

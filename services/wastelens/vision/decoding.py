@@ -14,7 +14,7 @@ from wastelens.vision.arrays import Pixels
 
 MAX_IMAGE_PIXELS = 100_000_000
 _TOO_MANY_PIXELS = f"image too large: the limit is {MAX_IMAGE_PIXELS // 10**6} megapixels"
-_FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "BMP", "TIFF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "BMP", "TIFF")
 _SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
 
 pillow_heif.register_heif_opener()
@@ -47,7 +47,7 @@ def decode(data: bytes, long_side: int | None = None) -> Picture:
         raise
     except UnidentifiedImageError:
         raise ImageError(
-            "not an image: expected a whole JPEG, PNG, WebP, HEIC, BMP or TIFF"
+            "not an image: expected a whole JPEG, PNG, WebP, HEIC, AVIF, BMP or TIFF"
         ) from None
     except Image.DecompressionBombError:
         raise ImageError(_TOO_MANY_PIXELS) from None

@@ -1,15 +1,14 @@
 """Finding the pictures in a folder."""
 
 import os
+import re
 from pathlib import Path
 
-_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".heic", ".heif", ".bmp", ".tif", ".tiff"}
-)
-# File type marks at a fixed offset, for pictures that a camera saved under another name.
-_MARKS = (
-    *((0, mark) for mark in (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*")),
-    *((8, mark) for mark in (b"WEBP", b"heic", b"heix", b"mif1")),
+# With kinds that cannot be read, so that they are reported and not passed over.
+_SUFFIXES = re.compile(r"\.(jpe?g|jpe|jfif|png|webp|hei[cf]|avif|bmp|tiff?|gif)", re.IGNORECASE)
+# For pictures that a camera saved under another name.
+_FIRST_BYTES = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|II\*\0|MM\0\*|BM.{4}\0{4}|.{8}(WEBP|hei[cx]|mif1|avif)", re.DOTALL
 )
 
 
@@ -18,24 +17,23 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def image_files(folder: Path) -> list[Path]:
-    """Every picture below a folder, in name order."""
+def image_files(folder: Path, _within: tuple[Path, ...] = ()) -> list[Path]:
+    """Every picture below a folder, in name order. Links are followed, but not in circles."""
+    if (real := folder.resolve()) in _within:
+        return []
     found = []
-    for parent, folders, names in os.walk(folder, onerror=_stop):
-        folders[:] = [name for name in folders if not is_hidden(name)]
-        found += [Path(parent, name) for name in names if not is_hidden(name)]
-    return sorted(filter(_is_picture, found))
-
-
-def _stop(error: OSError) -> None:
-    raise error
+    for path in sorted(path for path in folder.iterdir() if not is_hidden(path.name)):
+        if path.is_dir():
+            found += image_files(path, (*_within, real))
+        elif _is_picture(path):
+            found.append(path)
+    return found
 
 
 def _is_picture(path: Path) -> bool:
-    if path.suffix.lower() in _SUFFIXES:
+    if _SUFFIXES.fullmatch(path.suffix):
         return True
     if not path.is_file() or not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:
-        start = file.read(12)
-    return any(start.startswith(mark, offset) for offset, mark in _MARKS)
+        return bool(_FIRST_BYTES.match(file.read(12)))

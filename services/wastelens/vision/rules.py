@@ -10,7 +10,6 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
-    StringConstraints,
     ValidationError,
     model_validator,
 )
@@ -19,6 +18,7 @@ from wastelens.vision.categories import DEFAULT_CATEGORIES, GRADES, category_nam
 
 DEFAULT_RULE_SET = "four-stream"
 _SHIPPED = Path(__file__).parent / "rule_sets"
+_MAX_NAME_LENGTH = 64
 _MAX_BYTES = 64 * 1024
 
 
@@ -37,7 +37,13 @@ def _kind(text: str) -> str:
     return f"{category}/{category_name(grade)}"
 
 
-_Name = Annotated[str, StringConstraints(pattern=r"^\w[\w .-]{0,63}$")]
+def _name(text: str) -> str:
+    if not (0 < len(text.strip()) <= _MAX_NAME_LENGTH and text.isprintable()):
+        raise ValueError(f"expected a name of 1 to {_MAX_NAME_LENGTH} printable characters")
+    return text.strip()
+
+
+_Name = Annotated[str, AfterValidator(_name)]
 
 
 class RuleSet(BaseModel):
@@ -52,7 +58,7 @@ class RuleSet(BaseModel):
         {"battery", "e_waste", "medical"}
     )
     # Each stream's categories, as "plastic" or, for one grade, "plastic/clear_pet_bottle".
-    streams: dict[_Name, tuple[Annotated[str, AfterValidator(_kind)], ...]]
+    streams: dict[_Name, list[Annotated[str, AfterValidator(_kind)]]]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
