@@ -1,0 +1,44 @@
+import grpc
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from wastelens.analytics import tables as analytics_tables
+from wastelens.analytics.service import AnalyticsService
+from wastelens.client import WastelensError
+from wastelens.runtime.cores import Admission, Cores
+from wastelens.storage import tables as storage_tables
+from wastelens.storage.service import StorageService
+
+
+@pytest.mark.parametrize(
+    ("service", "tables", "name"),
+    [
+        (AnalyticsService, analytics_tables, "analytics"),
+        (StorageService, storage_tables, "storage"),
+    ],
+)
+def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path, service, tables, name):
+    engine = service(tmp_path / "100% odd? name").engine
+    with engine.connect() as connection:
+        context = MigrationContext.configure(
+            connection, opts={"version_table": f"{name}_schema_version"}
+        )
+        assert compare_metadata(context, tables.metadata) == []
+    engine.dispose()
+
+
+def test_a_call_past_the_limit_is_refused_until_one_ends():
+    admission = Admission(1)
+    with admission.place(), pytest.raises(WastelensError) as refusal, admission.place():
+        pass
+    assert refusal.value.code == grpc.StatusCode.RESOURCE_EXHAUSTED
+    with admission.place():
+        pass
+
+
+def test_a_long_batch_is_read_only_a_little_ahead():
+    inputs = iter(range(1000))
+    results = Cores(2).map(lambda number: -number, inputs)
+    assert [next(results), next(results)] == [0, -1]
+    assert next(inputs) < 10
