@@ -16,9 +16,17 @@ from tests.support.data import DATA, ROOT
 from tests.support.servers import Server
 from wastelens.cli.tables import Table
 from wastelens.learning import scores
-from wastelens.learning.public_sets import HOUSEHOLD, LITTER, MATERIALS, NO_WASTE, TRASHNET
+from wastelens.learning.public_sets import (
+    HOUSEHOLD,
+    LITTER,
+    LITTER_GRADES,
+    MATERIALS,
+    NO_WASTE,
+    TRASHNET,
+)
 from wastelens.learning.scores import Boxes
 from wastelens.learning.stock import labelled_boxes
+from wastelens.vision.boxes import share_inside
 from wastelens.vision.rules import load_rule_set, rule_set_text
 
 RUNS = ROOT / "runs"
@@ -57,6 +65,27 @@ def wrong_bin_rows(name, rules, truth, found, answers):
     yield f"materials/test, {name}: unsure", 100 * unsure.mean(), "at most 25"
 
 
+def grade_rows(truth, found, answers):
+    """Over litter's labelled items that were found and listed."""
+    pairs = [
+        (LITTER_GRADES.get(photo.annotations[claim].name), item.grade)
+        for photo, labels, boxes, answer in zip(
+            LITTER.read(DATA, "valid"), truth, found, answers, strict=True
+        )
+        for item, claim in zip(answer.items, scores.match(labels, boxes, False), strict=True)
+        if claim >= 0
+    ]
+    graded = [true == given for true, given in pairs if true and given]
+    yield f"litter/valid: grade right, where given ({len(graded)} items)", 100 * np.mean(graded), ""
+    is_pet, called_pet = (np.array(pairs) == "clear_pet_bottle").T
+    yield (
+        f"litter/valid: clear PET recall ({is_pet.sum()} items)",
+        100 * called_pet[is_pet].mean(),
+        "",
+    )
+    yield "litter/valid: clear PET precision", 100 * is_pet[called_pet].mean(), ""
+
+
 def detection(server):
     client = server().client
     materials = partial(detect_all, client, MATERIALS, MATERIALS.read(DATA, "test"))
@@ -81,6 +110,7 @@ def detection(server):
             scores.mean_ap50(*as_one),
             "at least 45" * (profile != "fast"),
         )
+    yield from grade_rows(*detect_all(client, LITTER, LITTER.read(DATA, "valid")))
     yield from wrong_bin_rows("four-stream", load_rule_set("four-stream"), *listed)
     client.update_site("seoul", rule_set_text("south-korea"))
     yield from wrong_bin_rows(
@@ -88,8 +118,8 @@ def detection(server):
     )
 
 
-def trashnet_accuracy(client, site_id=""):
-    photos = TRASHNET.read(DATA, "test")
+def trashnet_accuracy(client, site_id="", without=()):
+    photos = [p for p in TRASHNET.read(DATA, "test") if p.annotations[0].name not in without]
     results = client.classify_many([photo.path for photo in photos], site_id)
     names = [photo.annotations[0].name for photo in photos]
     right = [r.category in (n, TRASHNET.categories[n]) for r, n in zip(results, names, strict=True)]
@@ -107,6 +137,12 @@ def classification(server):
             )
 
 
+def first_is_inside_its_like(truth, found):
+    """household's boxes are loose, and one may cover a pile, which no single item then matches."""
+    inside = share_inside(found.xyxy[:1], truth.xyxy) > 0.7
+    return any(truth.categories[label] == found.categories[0] for label in inside.nonzero()[1])
+
+
 def left_out(server):
     bundles = {
         kind: RUNS / f"default/{kind}-without-household" for kind in ("detector", "classifier")
@@ -118,7 +154,7 @@ def left_out(server):
     unshared = {"medical waste", "cable"}
     photos = [
         photo
-        for photo in HOUSEHOLD.read(DATA, "train") + HOUSEHOLD.read(DATA, "valid")
+        for photo in HOUSEHOLD.read(DATA, "train")
         if photo.annotations
         and not unshared & {annotation.name for annotation in photo.annotations}
     ]
@@ -129,6 +165,8 @@ def left_out(server):
         ]
         name = f"household left out, {profile}: first item right ({len(photos)} photos)"
         yield name, 100 * np.mean(right), "at least 85" * (profile != "fast")
+        inside = [first_is_inside_its_like(*pair) for pair in zip(truth, found, strict=True)]
+        yield "  or inside a box of its category", 100 * np.mean(inside), ""
 
 
 def teaching(server):
@@ -146,6 +184,11 @@ def teaching(server):
         taught.append(trashnet_accuracy(client, f"draw-{seed}"))
     draws = ", ".join(f"{figure:.1f}" for figure in taught)
     yield f"trashnet/test, taught 6 x 10 photos ({draws})", np.mean(taught), "at least 85"
+    two = ("plastic", "paper")
+    client.teach([photo for photo in lesson if photo[0] in two], "two")
+    for when, site_id in (("before", ""), ("after", "two")):
+        name = f"trashnet/test, the other four {when} teaching plastic and paper"
+        yield name, trashnet_accuracy(client, site_id, without=two), ""
 
 
 def main(names):

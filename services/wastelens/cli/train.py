@@ -1,5 +1,6 @@
 """wastelens train"""
 
+import os
 from pathlib import Path
 
 import click
@@ -38,6 +39,8 @@ def train(
         raise click.UsageError("give either --recipe or --member")
     if steps and recipe != "default-models":
         raise click.UsageError("--steps is for --recipe default-models")
+    # Spinning OpenMP threads crawl as soon as another program wants a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         from wastelens.training.default_models import train_default_models
     except ModuleNotFoundError as error:

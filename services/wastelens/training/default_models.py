@@ -15,7 +15,7 @@ from wastelens.training.distillation import with_soft_labels
 from wastelens.training.ensembles import EnsembleBuilder, MemberRecipe
 from wastelens.training.errors import TrainingError
 from wastelens.training.features import Features
-from wastelens.training.loop import Stretch, train
+from wastelens.training.loop import Stretch, steps_done, train
 from wastelens.training.recipe import DetectorRecipe
 from wastelens.training.tuning import tune
 from wastelens.vision.bundles import RECORD_FILE, Bundle, ClassifierRecord, load_bundle
@@ -72,10 +72,11 @@ def train_default_models(data: Path, run: Path, recipe: DetectorRecipe, cores: i
     classifier(without="trashnet")
 
     train(Stretch(recipe, stocks, checkpoint, recipe.teacher_step), cores)
-    logger.info("softening the detector's labels")
-    everything = Features.joined(list(training.values()))
-    softened = with_soft_labels(stocks, everything, builder.extractor.columns[0])
-    train(Stretch(recipe, softened, checkpoint, recipe.steps), cores)
+    if steps_done(checkpoint) < recipe.steps:
+        logger.info("softening the detector's labels")
+        everything = Features.joined(list(training.values()))
+        softened = with_soft_labels(stocks, everything, builder.extractor.columns[0])
+        train(Stretch(recipe, softened, checkpoint, recipe.steps), cores)
 
     logger.info("choosing thresholds")
     sources = [MATERIALS, LITTER, public_sets.ELECTRONICS, NO_WASTE]

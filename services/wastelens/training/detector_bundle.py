@@ -14,7 +14,6 @@ from wastelens.vision.bundles import Bundle, DetectorRecord, Thresholds, version
 from wastelens.vision.categories import DEFAULT_CATEGORIES
 from wastelens.vision.detector import NETWORK_FILE
 
-_CLOSEST_LONG_SIDE = 896
 _UNTUNED = Thresholds(item=0.3, hazard=0.25)
 
 
@@ -46,8 +45,9 @@ def export_detector(
         labels=DEFAULT_CATEGORIES,
         data=data,
         long_side=recipe.input_side,
-        closer_long_side=2 * recipe.input_side,
-        closest_long_side=_CLOSEST_LONG_SIDE,
+        mirrored_long_side=416,
+        closer_long_side=640,
+        closest_long_side=896,
         side_multiple=STRIDES[-1],
         fast=_UNTUNED,
         accurate=_UNTUNED,

@@ -21,9 +21,9 @@ from wastelens.vision.detector import Detector
 from wastelens.vision.ensemble import Ensemble
 from wastelens.vision.fusion import crops_to_judge, fuse
 
-# Fewer than one in twenty, with room for a new camera.
-_FALSE_ALARM_SHARE = 0.02
-_LEAST_ITEM_THRESHOLD = 0.22
+# Well under the one in twenty that is acceptable, since the held-out empty scenes are few.
+_FALSE_ALARM_SHARE = 0.01
+_LEAST_ITEM_THRESHOLD = 0.25
 _HAZARD_SHARE_OF_ITEM_THRESHOLD = 0.7
 
 

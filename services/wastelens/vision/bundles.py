@@ -37,7 +37,8 @@ class Thresholds(_Part):
 class DetectorRecord(Record):
     kind: Literal["detector"] = "detector"
     long_side: int
-    # The `accurate` profile also looks at these sizes: at the second only if no item is large.
+    # The `accurate` profile also looks at these sizes: at the last only if no item is large.
+    mirrored_long_side: int
     closer_long_side: int
     closest_long_side: int
     side_multiple: int

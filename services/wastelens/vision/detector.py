@@ -37,7 +37,11 @@ class Detector:
         """As `find`, from several looks, which `map_looks` may take side by side."""
         record, look = self.record, partial(self._look, picture)
         usual = Look(record.long_side)
-        looks = [Look(record.closer_long_side, close=True), usual, replace(usual, mirrored=True)]
+        looks = [
+            Look(record.closer_long_side, close=True),
+            usual,
+            Look(record.mirrored_long_side, mirrored=True),
+        ]
         seen = dict(zip(looks, map_looks(look, looks), strict=True))
         long_side = max(picture.width, picture.height)
         large = boxes.area(seen[usual].xyxy) > (_LARGE_ITEM * long_side) ** 2
