@@ -68,7 +68,7 @@ def serving(folder, images):
         yield "resident after fast load", f"{load.resident_mb(pid):.0f} MB", "500 MB"
 
         with peer(folder) as (peer_pid, peer_caller):
-            eventually(lambda: answers(peer_caller, images[0]), 120, pause=0.5)
+            eventually(lambda: answers(peer_caller, images[0]), 40, pause=0.5)
             load.requests_per_second(peer_caller, images, 2)
             callers = {
                 "peer": peer_caller,
