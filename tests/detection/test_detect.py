@@ -58,7 +58,7 @@ def test_boxes_are_in_the_upright_image(server, battery):
 def test_a_large_phone_photo_passes_every_hop(server, battery):
     pixels = np.asarray(battery_on_floor().resize((8192, 6144))) // 8 * 7
     pixels += np.random.default_rng(0).integers(0, 28, (6144, 8192, 1), np.uint8)
-    photo = encoded(Image.fromarray(pixels), quality=93)
+    photo = encoded(Image.fromarray(pixels), quality=94)
     assert len(photo) > 20e6
     over_grpc = server.client.detect(photo)
     expected = np.array(edges(server.client.detect(battery).items[0])) * 12.8

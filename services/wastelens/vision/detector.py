@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from wastelens.vision import boxes
+from wastelens.vision.arrays import Pixels
 from wastelens.vision.backends import OnnxNetwork
 from wastelens.vision.bundles import Bundle, DetectorRecord
 from wastelens.vision.consensus import Look, consensus
@@ -16,6 +19,7 @@ from wastelens.vision.resizing import fitted
 NETWORK_FILE = "detector.onnx"
 MAX_ITEMS = 300
 _MIN_PRESENCE = 0.02
+_FLAT_COLOUR_RANGE = 8
 # A picture with a likely item of this share of its long side is a close-up already.
 _LARGE_ITEM = 0.2
 _LIKELY = 0.4
@@ -55,12 +59,17 @@ class Detector:
         height, width = pixels.shape[:2]
         outputs = self._network.run(pixels[:, ::-1] if look.mirrored else pixels)
         guesses = Detections(self.record.labels, *outputs)
-        guesses = guesses[guesses.presence > _MIN_PRESENCE]
+        guesses = guesses[(guesses.presence > _MIN_PRESENCE) & _shows_anything(pixels)]
         xyxy = boxes.clip(guesses.xyxy, width, height)
         if look.mirrored:
             xyxy[:, [0, 2]] = width - xyxy[:, [2, 0]]
         full_size = boxes.scale(xyxy, picture.width / width, picture.height / height)
         return merge_overlaps(replace(guesses, xyxy=full_size)[boxes.area(xyxy) > 1])[:MAX_ITEMS]
+
+
+def _shows_anything(pixels: Pixels) -> bool:
+    """A covered or dazzled camera gives one flat colour, which can pass for a sheet of card."""
+    return any(np.ptp(pixels[::2, ::2, channel]) > _FLAT_COLOUR_RANGE for channel in range(3))
 
 
 def _whole_items(found: Detections, min_confidence: float) -> Detections:
