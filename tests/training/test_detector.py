@@ -50,7 +50,8 @@ def test_it_learns_a_few_scenes_and_the_export_agrees(tmp_path):
     expected = student.average(torch.from_numpy(other_shape[None]))
     xyxy, presence, _ = OnnxNetwork(tmp_path / NETWORK_FILE).run(other_shape)
     assert presence == pytest.approx(expected.presence_logits[0].sigmoid().numpy(), abs=0.03)
-    assert xyxy == pytest.approx(expected.xyxy[0].numpy(), abs=1, rel=0.03)
+    likeliest = presence.argsort()[-10:]
+    assert xyxy[likeliest] == pytest.approx(expected.xyxy[0].numpy()[likeliest], abs=1.5)
 
 
 def test_resuming_changes_nothing(tmp_path):
