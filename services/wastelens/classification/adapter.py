@@ -12,6 +12,7 @@ import numpy as np
 
 from wastelens.vision.anchors import Anchors
 from wastelens.vision.arrays import Floats, Indices, Mask
+from wastelens.vision.detections import with_new_labels
 from wastelens.vision.ensemble import softmax
 
 _LEAST_CHANCE = 0.01
@@ -72,10 +73,6 @@ class Adapter:
         adapted = shipped * sides[:, :1] / np.maximum(masses[:, :1], 1e-30)
         adapted[:, self.taught] = sides[:, 1:] * split
         return np.asarray(adapted / adapted.sum(1, keepdims=True))
-
-
-def with_new_labels(probabilities: Floats, labels: Sequence[str]) -> Floats:
-    return np.pad(probabilities, ((0, 0), (0, len(labels) - probabilities.shape[1])))
 
 
 def _masses(shipped: Floats, taught: Mask) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from wastelens.classification.adapter import Adapter
 from wastelens.classification.teacher import Teacher
 from wastelens.client.errors import invalid
-from wastelens.client.limits import MAX_BATCH_IMAGES
+from wastelens.client.limits import MAX_BATCH_IMAGES, NOT_AN_IMAGE
 from wastelens.runtime.cores import Admission, Cores
 from wastelens.runtime.server import rpc
 from wastelens.runtime.sites import SiteMirror
@@ -97,5 +97,7 @@ class ClassificationService(ClassificationServiceServicer):
             return decode(image.encoded, 2 * self._ensemble.input_side).pixels
         width, height, data = image.rgb.width, image.rgb.height, image.rgb.pixels
         if min(width, height) < 1 or len(data) != 3 * width * height:
-            raise ImageError(f"not an image: {len(data)} bytes are not {width}x{height} RGB pixels")
+            raise ImageError(
+                f"{NOT_AN_IMAGE}: {len(data)} bytes are not {width}x{height} RGB pixels"
+            )
         return np.frombuffer(data, np.uint8).reshape(height, width, 3)

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wastelens.classification.adapter import Adapter, fit_adapter, with_new_labels
+from wastelens.classification.adapter import Adapter, fit_adapter
 from wastelens.classification.examples import CROP, Example
 from wastelens.client.errors import invalid
 from wastelens.vision.anchors import Anchors
 from wastelens.vision.arrays import Floats
 from wastelens.vision.calibration import Calibration
+from wastelens.vision.detections import with_new_labels
 
 MAX_PHOTOS = 1000
 _MAX_CATEGORIES = 100
@@ -19,8 +20,6 @@ _FOLDS = 5
 
 def merge_examples(earlier: Sequence[Example], new: Sequence[Example]) -> list[Example]:
     """Each photo once. Teaching an earlier photo again corrects its category."""
-    if not new:
-        raise invalid("there are no photos to teach from")
     distinct: list[Example] = []
     for example in new:
         twin = next((other for other in distinct if other.is_same_photo(example)), None)

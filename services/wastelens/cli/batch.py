@@ -15,13 +15,13 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from wastelens.cli.tables import Table
 from wastelens.client import Answer, Classification, WastelensError
+from wastelens.client.limits import NOT_AN_IMAGE, TOO_LARGE
 from wastelens.client.requests import printable
 from wastelens.runtime.cores import map_ahead
 from wastelens.vision.files import image_files
 
 Result = TypeVar("Result", bound=Answer | Classification)
 _MAX_CALLS_AT_ONCE = 16
-_FAULTS_OF_ONE_FILE = ("not an image", "image too large")
 
 
 def expand(paths: Sequence[Path]) -> list[Path]:
@@ -47,7 +47,7 @@ def answer_all(
         except OSError as error:
             return f"{error.strerror}: {printable(error.filename or file)}"
         except WastelensError as error:
-            if error.message.startswith(_FAULTS_OF_ONE_FILE):
+            if error.message.startswith((NOT_AN_IMAGE, TOO_LARGE)):
                 return error.message
             raise
 

@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from wastelens.client import WastelensError
 from wastelens.client.errors import describe
+from wastelens.client.limits import TOO_LARGE
 
 _STATUS = {
     grpc.StatusCode.INVALID_ARGUMENT: 400,
@@ -34,7 +35,7 @@ def failure(status: int, message: str) -> JSONResponse:
 
 
 def _refusal(code: grpc.StatusCode, message: str) -> JSONResponse:
-    too_large = message.startswith("image too large")
+    too_large = message.startswith(TOO_LARGE)
     return failure(413 if too_large else _STATUS.get(code, 500), message)
 
 

@@ -9,11 +9,11 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from wastelens.client.limits import MAX_IMAGE_BYTES, TOO_MANY_BYTES
+from wastelens.client.limits import MAX_IMAGE_BYTES, NOT_AN_IMAGE, TOO_LARGE, TOO_MANY_BYTES
 from wastelens.vision.arrays import Pixels
 
 MAX_IMAGE_PIXELS = 100_000_000
-_TOO_MANY_PIXELS = f"image too large: the limit is {MAX_IMAGE_PIXELS // 10**6} megapixels"
+_TOO_MANY_PIXELS = f"{TOO_LARGE}: the limit is {MAX_IMAGE_PIXELS // 10**6} megapixels"
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "BMP", "TIFF")
 _SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
 
@@ -38,7 +38,7 @@ class Picture:
 def decode(data: bytes, long_side: int | None = None) -> Picture:
     """Decode an image, at reduced scale if `long_side` pixels are all that the caller needs."""
     if not data:
-        raise ImageError("not an image: the file is empty")
+        raise ImageError(f"{NOT_AN_IMAGE}: the file is empty")
     if len(data) > MAX_IMAGE_BYTES:
         raise ImageError(TOO_MANY_BYTES)
     try:
@@ -47,12 +47,12 @@ def decode(data: bytes, long_side: int | None = None) -> Picture:
         raise
     except UnidentifiedImageError:
         raise ImageError(
-            "not an image: expected a whole JPEG, PNG, WebP, HEIC, AVIF, BMP or TIFF"
+            f"{NOT_AN_IMAGE}: expected a whole JPEG, PNG, WebP, HEIC, AVIF, BMP or TIFF"
         ) from None
     except Image.DecompressionBombError:
         raise ImageError(_TOO_MANY_PIXELS) from None
     except Exception as error:  # each decoder has its own exceptions for damaged files
-        raise ImageError(f"not an image: truncated or damaged ({error})") from None
+        raise ImageError(f"{NOT_AN_IMAGE}: truncated or damaged ({error})") from None
 
 
 def _decode(image: Image.Image, long_side: int | None) -> Picture:

@@ -1,11 +1,17 @@
 """Candidate items in one picture, as arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from wastelens.vision.arrays import Floats, Indices, Mask
+
+
+def with_new_labels(probabilities: Floats, labels: Sequence[str]) -> Floats:
+    """A copy with a column of zeros for each label added at the end."""
+    return np.pad(probabilities, ((0, 0), (0, len(labels) - probabilities.shape[1])))
 
 
 @dataclass(frozen=True)

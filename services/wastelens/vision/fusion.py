@@ -8,7 +8,7 @@ from wastelens.vision import boxes
 from wastelens.vision.arrays import Floats, Indices, Pixels
 from wastelens.vision.categories import NOT_WASTE
 from wastelens.vision.decoding import Picture
-from wastelens.vision.detections import Detections
+from wastelens.vision.detections import Detections, with_new_labels
 from wastelens.vision.merging import PART_PRESENCE
 from wastelens.vision.resizing import item_crop
 
@@ -40,7 +40,7 @@ def fuse(
     opinion[:, [labels.index(categories[c]) for c in waste_columns]] += judged[:, waste_columns]
     is_waste = np.minimum(opinion.sum(1), 1)
 
-    probabilities = np.pad(found.probabilities, ((0, 0), (0, len(labels) - len(found.labels))))
+    probabilities = with_new_labels(found.probabilities, labels)
     if not taught:  # the detector knows nothing of what a site has taught
         opinion = (
             opinion ** (1 - _DETECTOR_WEIGHT)

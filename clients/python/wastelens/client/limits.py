@@ -5,4 +5,7 @@ MAX_MESSAGE_BYTES = MAX_IMAGE_BYTES + 1024 * 1024
 MAX_BATCH_IMAGES = 64
 DEFAULT_SITE = "default"
 DEFAULT_WRONG_BIN_RATE = 0.05
-TOO_MANY_BYTES = f"image too large: the limit is {MAX_IMAGE_BYTES // 2**20} MB"
+# Every error about the picture itself starts with one of these.
+NOT_AN_IMAGE = "not an image"
+TOO_LARGE = "image too large"
+TOO_MANY_BYTES = f"{TOO_LARGE}: the limit is {MAX_IMAGE_BYTES // 2**20} MB"
