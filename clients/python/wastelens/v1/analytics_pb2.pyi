@@ -125,7 +125,7 @@ class GetCompositionRequest(_message.Message):
     END_TIME_FIELD_NUMBER: _builtins.int
     SITE_ID_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
-    """All sites if empty."""
+    """All of the key's sites if empty."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
         """By capture time, from the start up to but without the end. Open where unset."""

@@ -78,7 +78,7 @@ class ClassifyRequest(_message.Message):
     IMAGES_FIELD_NUMBER: _builtins.int
     SITE_ID_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
-    """Empty means "default"."""
+    """Empty means the key's one site, or else "default"."""
     @_builtins.property
     def images(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImageInput]:
         """Up to 64, of 32 MiB in all."""
@@ -234,7 +234,7 @@ class TeachRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     IMAGE_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
-    """Read from the first message. Empty means "default"."""
+    """Read from the first message. Empty means the key's one site, or else "default"."""
     category: _builtins.str
     name: _builtins.str
     """Names the photo in error messages."""

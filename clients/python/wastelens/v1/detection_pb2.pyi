@@ -38,8 +38,9 @@ class DetectRequest(_message.Message):
     request_id: _builtins.str
     """Requests with the same device, id and image count once. The server makes an id if empty."""
     device_id: _builtins.str
+    """The key names the device, so this is for a server without keys."""
     site_id: _builtins.str
-    """Whose rules and taught model to use. Empty means "default"."""
+    """Whose rules and taught model to use. Empty means the key's one site, or else "default"."""
     min_confidence: _builtins.float
     """From 0 to 1. The model's own threshold if unset."""
     record: _builtins.bool

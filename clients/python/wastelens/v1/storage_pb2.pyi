@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -19,6 +20,29 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _ModelKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ModelKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ModelKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    MODEL_KIND_UNSPECIFIED: _ModelKind.ValueType  # 0
+    MODEL_KIND_TAUGHT: _ModelKind.ValueType  # 1
+    """A site's correction to the classifier, from Teach."""
+    MODEL_KIND_DETECTOR: _ModelKind.ValueType  # 2
+    """The two kinds of bundle. Their content is a zip of the bundle's files."""
+    MODEL_KIND_CLASSIFIER: _ModelKind.ValueType  # 3
+
+class ModelKind(_ModelKind, metaclass=_ModelKindEnumTypeWrapper): ...
+
+MODEL_KIND_UNSPECIFIED: ModelKind.ValueType  # 0
+MODEL_KIND_TAUGHT: ModelKind.ValueType  # 1
+"""A site's correction to the classifier, from Teach."""
+MODEL_KIND_DETECTOR: ModelKind.ValueType  # 2
+"""The two kinds of bundle. Their content is a zip of the bundle's files."""
+MODEL_KIND_CLASSIFIER: ModelKind.ValueType  # 3
+Global___ModelKind: _TypeAlias = ModelKind  # noqa: Y015
+
 @_typing.final
 class Site(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
@@ -27,6 +51,8 @@ class Site(_message.Message):
     RULE_SET_TOML_FIELD_NUMBER: _builtins.int
     WRONG_BIN_RATE_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    DETECTOR_FIELD_NUMBER: _builtins.int
+    CLASSIFIER_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
     rule_set_toml: _builtins.str
     """The text of a rule set file. Empty for the server's default rules."""
@@ -36,6 +62,12 @@ class Site(_message.Message):
     def model(self) -> Global___Model:
         """The taught model in service. Unset while the shipped one is."""
 
+    @_builtins.property
+    def detector(self) -> Global___Model:
+        """Bundles promoted for this site alone."""
+
+    @_builtins.property
+    def classifier(self) -> Global___Model: ...
     def __init__(
         self,
         *,
@@ -43,10 +75,12 @@ class Site(_message.Message):
         rule_set_toml: _builtins.str = ...,
         wrong_bin_rate: _builtins.float = ...,
         model: Global___Model | None = ...,
+        detector: Global___Model | None = ...,
+        classifier: Global___Model | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["classifier", b"classifier", "detector", b"detector", "model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "rule_set_toml", b"rule_set_toml", "site_id", b"site_id", "wrong_bin_rate", b"wrong_bin_rate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classifier", b"classifier", "detector", b"detector", "model", b"model", "rule_set_toml", b"rule_set_toml", "site_id", b"site_id", "wrong_bin_rate", b"wrong_bin_rate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -90,6 +124,26 @@ Global___Calibration: _TypeAlias = Calibration  # noqa: Y015
 class Model(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ScoresEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     VERSION_FIELD_NUMBER: _builtins.int
     SITE_ID_FIELD_NUMBER: _builtins.int
     PARENT_VERSION_FIELD_NUMBER: _builtins.int
@@ -98,19 +152,36 @@ class Model(_message.Message):
     PHOTO_COUNT_FIELD_NUMBER: _builtins.int
     ACCURACY_FIELD_NUMBER: _builtins.int
     CALIBRATION_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    DATASET_VERSION_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    SCORES_FIELD_NUMBER: _builtins.int
     version: _builtins.str
-    """Given by the server: the site's id and a count, such as "depot-2"."""
+    """Given by the server: the site's id and a count, such as "depot-2", or for a bundle its kind
+    and a count, such as "detector.3".
+    """
     site_id: _builtins.str
+    """Empty for a bundle that any site may use."""
     parent_version: _builtins.str
-    """Empty if it was taught from the shipped model."""
+    """The version that it was taught or trained from. Empty if that was the shipped model."""
     content_sha256: _builtins.str
     photo_count: _builtins.int
     accuracy: _builtins.float
     """Cross-validated."""
+    kind: Global___ModelKind.ValueType
+    """If unspecified, CreateModel takes it as taught, and UploadModel reads it from the bundle."""
+    dataset_version: _builtins.str
+    """The data set version that a bundle was trained on, if it is a stored one."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def calibration(self) -> Global___Calibration: ...
+    @_builtins.property
+    def labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """From a bundle's record."""
+
+    @_builtins.property
+    def scores(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     def __init__(
         self,
         *,
@@ -122,10 +193,14 @@ class Model(_message.Message):
         photo_count: _builtins.int = ...,
         accuracy: _builtins.float = ...,
         calibration: Global___Calibration | None = ...,
+        kind: Global___ModelKind.ValueType = ...,
+        dataset_version: _builtins.str = ...,
+        labels: _abc.Iterable[_builtins.str] | None = ...,
+        scores: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accuracy", b"accuracy", "calibration", b"calibration", "content_sha256", b"content_sha256", "create_time", b"create_time", "parent_version", b"parent_version", "photo_count", b"photo_count", "site_id", b"site_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accuracy", b"accuracy", "calibration", b"calibration", "content_sha256", b"content_sha256", "create_time", b"create_time", "dataset_version", b"dataset_version", "kind", b"kind", "labels", b"labels", "parent_version", b"parent_version", "photo_count", b"photo_count", "scores", b"scores", "site_id", b"site_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -198,20 +273,30 @@ class ListSitesResponse(_message.Message):
     SITES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    DETECTOR_FIELD_NUMBER: _builtins.int
+    CLASSIFIER_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     etag: _builtins.str
     @_builtins.property
     def sites(self) -> _containers.RepeatedCompositeFieldContainer[Global___Site]: ...
+    @_builtins.property
+    def detector(self) -> Global___Model:
+        """Bundles promoted for all sites. Unset while the server's own are in service."""
+
+    @_builtins.property
+    def classifier(self) -> Global___Model: ...
     def __init__(
         self,
         *,
         sites: _abc.Iterable[Global___Site] | None = ...,
         next_page_token: _builtins.str = ...,
         etag: _builtins.str = ...,
+        detector: Global___Model | None = ...,
+        classifier: Global___Model | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["classifier", b"classifier", "detector", b"detector"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "next_page_token", b"next_page_token", "sites", b"sites"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classifier", b"classifier", "detector", b"detector", "etag", b"etag", "next_page_token", b"next_page_token", "sites", b"sites"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -243,26 +328,81 @@ class CreateModelRequest(_message.Message):
 Global___CreateModelRequest: _TypeAlias = CreateModelRequest  # noqa: Y015
 
 @_typing.final
+class UploadModelRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    PICTURE_IDS_FIELD_NUMBER: _builtins.int
+    CHUNK_FIELD_NUMBER: _builtins.int
+    chunk: _builtins.bytes
+    """Up to 1 GiB in all."""
+    @_builtins.property
+    def model(self) -> Global___Model:
+        """Read from the first message. `content_sha256` is required, and is checked."""
+
+    @_builtins.property
+    def picture_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Read from the first message: the SHA-256 of each file that a taught model holds copies of."""
+
+    def __init__(
+        self,
+        *,
+        model: Global___Model | None = ...,
+        picture_ids: _abc.Iterable[_builtins.str] | None = ...,
+        chunk: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "model", b"model", "picture_ids", b"picture_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UploadModelRequest: _TypeAlias = UploadModelRequest  # noqa: Y015
+
+@_typing.final
+class GetModelRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    version: _builtins.str
+    def __init__(
+        self,
+        *,
+        version: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetModelRequest: _TypeAlias = GetModelRequest  # noqa: Y015
+
+@_typing.final
 class ListModelsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SITE_ID_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    WITH_BUNDLES_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
     page_size: _builtins.int
     """20 if 0; at most 100."""
     page_token: _builtins.str
+    with_bundles: _builtins.bool
+    """Also the bundles that the site may use. Only its taught models otherwise."""
     def __init__(
         self,
         *,
         site_id: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        with_bundles: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "site_id", b"site_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "site_id", b"site_id", "with_bundles", b"with_bundles"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -336,15 +476,19 @@ class PromoteModelRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     VERSION_FIELD_NUMBER: _builtins.int
+    SITE_ID_FIELD_NUMBER: _builtins.int
     version: _builtins.str
+    site_id: _builtins.str
+    """If empty: the model's own site, or all sites if it has none."""
     def __init__(
         self,
         *,
         version: _builtins.str = ...,
+        site_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["site_id", b"site_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -355,15 +499,20 @@ class RollBackModelRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SITE_ID_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
+    """If empty: "default" for a taught model, and all sites for a bundle."""
+    kind: Global___ModelKind.ValueType
+    """May be left out if only one kind has something to roll back."""
     def __init__(
         self,
         *,
         site_id: _builtins.str = ...,
+        kind: Global___ModelKind.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["site_id", b"site_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "site_id", b"site_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

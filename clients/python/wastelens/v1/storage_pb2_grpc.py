@@ -3,6 +3,9 @@
 import grpc
 import warnings
 
+from wastelens.v1 import datasets_pb2 as wastelens_dot_v1_dot_datasets__pb2
+from wastelens.v1 import devices_pb2 as wastelens_dot_v1_dot_devices__pb2
+from wastelens.v1 import pictures_pb2 as wastelens_dot_v1_dot_pictures__pb2
 from wastelens.v1 import storage_pb2 as wastelens_dot_v1_dot_storage__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -49,6 +52,16 @@ class StorageServiceStub:
                 request_serializer=wastelens_dot_v1_dot_storage__pb2.CreateModelRequest.SerializeToString,
                 response_deserializer=wastelens_dot_v1_dot_storage__pb2.Model.FromString,
                 _registered_method=True)
+        self.UploadModel = channel.stream_unary(
+                '/wastelens.v1.StorageService/UploadModel',
+                request_serializer=wastelens_dot_v1_dot_storage__pb2.UploadModelRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_storage__pb2.Model.FromString,
+                _registered_method=True)
+        self.GetModel = channel.unary_unary(
+                '/wastelens.v1.StorageService/GetModel',
+                request_serializer=wastelens_dot_v1_dot_storage__pb2.GetModelRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_storage__pb2.Model.FromString,
+                _registered_method=True)
         self.ListModels = channel.unary_unary(
                 '/wastelens.v1.StorageService/ListModels',
                 request_serializer=wastelens_dot_v1_dot_storage__pb2.ListModelsRequest.SerializeToString,
@@ -69,6 +82,71 @@ class StorageServiceStub:
                 request_serializer=wastelens_dot_v1_dot_storage__pb2.RollBackModelRequest.SerializeToString,
                 response_deserializer=wastelens_dot_v1_dot_storage__pb2.Site.FromString,
                 _registered_method=True)
+        self.CreateDevice = channel.unary_unary(
+                '/wastelens.v1.StorageService/CreateDevice',
+                request_serializer=wastelens_dot_v1_dot_devices__pb2.CreateDeviceRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_devices__pb2.CreateDeviceResponse.FromString,
+                _registered_method=True)
+        self.ListDevices = channel.unary_unary(
+                '/wastelens.v1.StorageService/ListDevices',
+                request_serializer=wastelens_dot_v1_dot_devices__pb2.ListDevicesRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_devices__pb2.ListDevicesResponse.FromString,
+                _registered_method=True)
+        self.RevokeDevice = channel.unary_unary(
+                '/wastelens.v1.StorageService/RevokeDevice',
+                request_serializer=wastelens_dot_v1_dot_devices__pb2.RevokeDeviceRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_devices__pb2.Device.FromString,
+                _registered_method=True)
+        self.ListKeyChanges = channel.unary_unary(
+                '/wastelens.v1.StorageService/ListKeyChanges',
+                request_serializer=wastelens_dot_v1_dot_devices__pb2.ListKeyChangesRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_devices__pb2.ListKeyChangesResponse.FromString,
+                _registered_method=True)
+        self.StorePicture = channel.unary_unary(
+                '/wastelens.v1.StorageService/StorePicture',
+                request_serializer=wastelens_dot_v1_dot_pictures__pb2.StorePictureRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_pictures__pb2.StorePictureResponse.FromString,
+                _registered_method=True)
+        self.ListPictures = channel.unary_unary(
+                '/wastelens.v1.StorageService/ListPictures',
+                request_serializer=wastelens_dot_v1_dot_pictures__pb2.ListPicturesRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_pictures__pb2.ListPicturesResponse.FromString,
+                _registered_method=True)
+        self.ReadPicture = channel.unary_stream(
+                '/wastelens.v1.StorageService/ReadPicture',
+                request_serializer=wastelens_dot_v1_dot_pictures__pb2.ReadPictureRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_pictures__pb2.ReadPictureResponse.FromString,
+                _registered_method=True)
+        self.ErasePicture = channel.unary_unary(
+                '/wastelens.v1.StorageService/ErasePicture',
+                request_serializer=wastelens_dot_v1_dot_pictures__pb2.ErasePictureRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_pictures__pb2.ErasePictureResponse.FromString,
+                _registered_method=True)
+        self.CreateDataset = channel.stream_unary(
+                '/wastelens.v1.StorageService/CreateDataset',
+                request_serializer=wastelens_dot_v1_dot_datasets__pb2.CreateDatasetRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_datasets__pb2.Dataset.FromString,
+                _registered_method=True)
+        self.GetDataset = channel.unary_unary(
+                '/wastelens.v1.StorageService/GetDataset',
+                request_serializer=wastelens_dot_v1_dot_datasets__pb2.GetDatasetRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_datasets__pb2.Dataset.FromString,
+                _registered_method=True)
+        self.ListDatasets = channel.unary_unary(
+                '/wastelens.v1.StorageService/ListDatasets',
+                request_serializer=wastelens_dot_v1_dot_datasets__pb2.ListDatasetsRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_datasets__pb2.ListDatasetsResponse.FromString,
+                _registered_method=True)
+        self.ReadDataset = channel.unary_stream(
+                '/wastelens.v1.StorageService/ReadDataset',
+                request_serializer=wastelens_dot_v1_dot_datasets__pb2.ReadDatasetRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_datasets__pb2.ReadDatasetResponse.FromString,
+                _registered_method=True)
+        self.DeleteDataset = channel.unary_unary(
+                '/wastelens.v1.StorageService/DeleteDataset',
+                request_serializer=wastelens_dot_v1_dot_datasets__pb2.DeleteDatasetRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_datasets__pb2.Dataset.FromString,
+                _registered_method=True)
 
 
 class StorageServiceServicer:
@@ -88,8 +166,22 @@ class StorageServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CreateModel(self, request, context):
-        """Stores a site's next model version and puts it into service.
+        """Stores a site's next taught model and puts it into service.
         """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadModel(self, request_iterator, context):
+        """Stores a model of any kind and size. A taught one goes into service; a bundle waits for
+        PromoteModel.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetModel(self, request, context):
+        """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -107,14 +199,98 @@ class StorageServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def PromoteModel(self, request, context):
-        """Puts one of a site's versions into service.
+        """Puts a version into service. For all sites, the answer is a Site with no id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RollBackModel(self, request, context):
-        """Goes back to the version that the serving one was taught from.
+        """Goes back to the version that the serving one was taught from, or to the bundle that served
+        before it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateDevice(self, request, context):
+        """Issues a key. The id of a revoked device may be given a new one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListDevices(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeDevice(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListKeyChanges(self, request, context):
+        """For services, which keep their own copy of the keys' hashes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StorePicture(self, request, context):
+        """For services. Safe to retry.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPictures(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadPicture(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ErasePicture(self, request, context):
+        """Removes a picture from review, from every data set version and from taught models.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateDataset(self, request_iterator, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetDataset(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListDatasets(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadDataset(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteDataset(self, request, context):
+        """Also deletes the pictures that nothing else holds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -138,6 +314,16 @@ def add_StorageServiceServicer_to_server(servicer, server):
                     request_deserializer=wastelens_dot_v1_dot_storage__pb2.CreateModelRequest.FromString,
                     response_serializer=wastelens_dot_v1_dot_storage__pb2.Model.SerializeToString,
             ),
+            'UploadModel': grpc.stream_unary_rpc_method_handler(
+                    servicer.UploadModel,
+                    request_deserializer=wastelens_dot_v1_dot_storage__pb2.UploadModelRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_storage__pb2.Model.SerializeToString,
+            ),
+            'GetModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetModel,
+                    request_deserializer=wastelens_dot_v1_dot_storage__pb2.GetModelRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_storage__pb2.Model.SerializeToString,
+            ),
             'ListModels': grpc.unary_unary_rpc_method_handler(
                     servicer.ListModels,
                     request_deserializer=wastelens_dot_v1_dot_storage__pb2.ListModelsRequest.FromString,
@@ -157,6 +343,71 @@ def add_StorageServiceServicer_to_server(servicer, server):
                     servicer.RollBackModel,
                     request_deserializer=wastelens_dot_v1_dot_storage__pb2.RollBackModelRequest.FromString,
                     response_serializer=wastelens_dot_v1_dot_storage__pb2.Site.SerializeToString,
+            ),
+            'CreateDevice': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateDevice,
+                    request_deserializer=wastelens_dot_v1_dot_devices__pb2.CreateDeviceRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_devices__pb2.CreateDeviceResponse.SerializeToString,
+            ),
+            'ListDevices': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListDevices,
+                    request_deserializer=wastelens_dot_v1_dot_devices__pb2.ListDevicesRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_devices__pb2.ListDevicesResponse.SerializeToString,
+            ),
+            'RevokeDevice': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeDevice,
+                    request_deserializer=wastelens_dot_v1_dot_devices__pb2.RevokeDeviceRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_devices__pb2.Device.SerializeToString,
+            ),
+            'ListKeyChanges': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListKeyChanges,
+                    request_deserializer=wastelens_dot_v1_dot_devices__pb2.ListKeyChangesRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_devices__pb2.ListKeyChangesResponse.SerializeToString,
+            ),
+            'StorePicture': grpc.unary_unary_rpc_method_handler(
+                    servicer.StorePicture,
+                    request_deserializer=wastelens_dot_v1_dot_pictures__pb2.StorePictureRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_pictures__pb2.StorePictureResponse.SerializeToString,
+            ),
+            'ListPictures': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPictures,
+                    request_deserializer=wastelens_dot_v1_dot_pictures__pb2.ListPicturesRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_pictures__pb2.ListPicturesResponse.SerializeToString,
+            ),
+            'ReadPicture': grpc.unary_stream_rpc_method_handler(
+                    servicer.ReadPicture,
+                    request_deserializer=wastelens_dot_v1_dot_pictures__pb2.ReadPictureRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_pictures__pb2.ReadPictureResponse.SerializeToString,
+            ),
+            'ErasePicture': grpc.unary_unary_rpc_method_handler(
+                    servicer.ErasePicture,
+                    request_deserializer=wastelens_dot_v1_dot_pictures__pb2.ErasePictureRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_pictures__pb2.ErasePictureResponse.SerializeToString,
+            ),
+            'CreateDataset': grpc.stream_unary_rpc_method_handler(
+                    servicer.CreateDataset,
+                    request_deserializer=wastelens_dot_v1_dot_datasets__pb2.CreateDatasetRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_datasets__pb2.Dataset.SerializeToString,
+            ),
+            'GetDataset': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetDataset,
+                    request_deserializer=wastelens_dot_v1_dot_datasets__pb2.GetDatasetRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_datasets__pb2.Dataset.SerializeToString,
+            ),
+            'ListDatasets': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListDatasets,
+                    request_deserializer=wastelens_dot_v1_dot_datasets__pb2.ListDatasetsRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_datasets__pb2.ListDatasetsResponse.SerializeToString,
+            ),
+            'ReadDataset': grpc.unary_stream_rpc_method_handler(
+                    servicer.ReadDataset,
+                    request_deserializer=wastelens_dot_v1_dot_datasets__pb2.ReadDatasetRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_datasets__pb2.ReadDatasetResponse.SerializeToString,
+            ),
+            'DeleteDataset': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteDataset,
+                    request_deserializer=wastelens_dot_v1_dot_datasets__pb2.DeleteDatasetRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_datasets__pb2.Dataset.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -239,6 +490,60 @@ class StorageService:
             target,
             '/wastelens.v1.StorageService/CreateModel',
             wastelens_dot_v1_dot_storage__pb2.CreateModelRequest.SerializeToString,
+            wastelens_dot_v1_dot_storage__pb2.Model.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadModel(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/wastelens.v1.StorageService/UploadModel',
+            wastelens_dot_v1_dot_storage__pb2.UploadModelRequest.SerializeToString,
+            wastelens_dot_v1_dot_storage__pb2.Model.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.StorageService/GetModel',
+            wastelens_dot_v1_dot_storage__pb2.GetModelRequest.SerializeToString,
             wastelens_dot_v1_dot_storage__pb2.Model.FromString,
             options,
             channel_credentials,
@@ -348,6 +653,357 @@ class StorageService:
             '/wastelens.v1.StorageService/RollBackModel',
             wastelens_dot_v1_dot_storage__pb2.RollBackModelRequest.SerializeToString,
             wastelens_dot_v1_dot_storage__pb2.Site.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateDevice(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.StorageService/CreateDevice',
+            wastelens_dot_v1_dot_devices__pb2.CreateDeviceRequest.SerializeToString,
+            wastelens_dot_v1_dot_devices__pb2.CreateDeviceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListDevices(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.StorageService/ListDevices',
+            wastelens_dot_v1_dot_devices__pb2.ListDevicesRequest.SerializeToString,
+            wastelens_dot_v1_dot_devices__pb2.ListDevicesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeDevice(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.StorageService/RevokeDevice',
+            wastelens_dot_v1_dot_devices__pb2.RevokeDeviceRequest.SerializeToString,
+            wastelens_dot_v1_dot_devices__pb2.Device.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListKeyChanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.StorageService/ListKeyChanges',
+            wastelens_dot_v1_dot_devices__pb2.ListKeyChangesRequest.SerializeToString,
+            wastelens_dot_v1_dot_devices__pb2.ListKeyChangesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StorePicture(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.StorageService/StorePicture',
+            wastelens_dot_v1_dot_pictures__pb2.StorePictureRequest.SerializeToString,
+            wastelens_dot_v1_dot_pictures__pb2.StorePictureResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPictures(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.StorageService/ListPictures',
+            wastelens_dot_v1_dot_pictures__pb2.ListPicturesRequest.SerializeToString,
+            wastelens_dot_v1_dot_pictures__pb2.ListPicturesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadPicture(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/wastelens.v1.StorageService/ReadPicture',
+            wastelens_dot_v1_dot_pictures__pb2.ReadPictureRequest.SerializeToString,
+            wastelens_dot_v1_dot_pictures__pb2.ReadPictureResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ErasePicture(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.StorageService/ErasePicture',
+            wastelens_dot_v1_dot_pictures__pb2.ErasePictureRequest.SerializeToString,
+            wastelens_dot_v1_dot_pictures__pb2.ErasePictureResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateDataset(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/wastelens.v1.StorageService/CreateDataset',
+            wastelens_dot_v1_dot_datasets__pb2.CreateDatasetRequest.SerializeToString,
+            wastelens_dot_v1_dot_datasets__pb2.Dataset.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDataset(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.StorageService/GetDataset',
+            wastelens_dot_v1_dot_datasets__pb2.GetDatasetRequest.SerializeToString,
+            wastelens_dot_v1_dot_datasets__pb2.Dataset.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListDatasets(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.StorageService/ListDatasets',
+            wastelens_dot_v1_dot_datasets__pb2.ListDatasetsRequest.SerializeToString,
+            wastelens_dot_v1_dot_datasets__pb2.ListDatasetsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadDataset(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/wastelens.v1.StorageService/ReadDataset',
+            wastelens_dot_v1_dot_datasets__pb2.ReadDatasetRequest.SerializeToString,
+            wastelens_dot_v1_dot_datasets__pb2.ReadDatasetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteDataset(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.StorageService/DeleteDataset',
+            wastelens_dot_v1_dot_datasets__pb2.DeleteDatasetRequest.SerializeToString,
+            wastelens_dot_v1_dot_datasets__pb2.Dataset.FromString,
             options,
             channel_credentials,
             insecure,

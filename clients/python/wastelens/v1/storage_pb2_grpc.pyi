@@ -5,6 +5,9 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from wastelens.v1 import datasets_pb2 as _datasets_pb2
+from wastelens.v1 import devices_pb2 as _devices_pb2
+from wastelens.v1 import pictures_pb2 as _pictures_pb2
 from wastelens.v1 import storage_pb2 as _storage_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -35,13 +38,38 @@ class StorageServiceStub:
     """Changes the fields that are set, and makes the site if it is new."""
     ListSites: _grpc.UnaryUnaryMultiCallable[_storage_pb2.ListSitesRequest, _storage_pb2.ListSitesResponse]
     CreateModel: _grpc.UnaryUnaryMultiCallable[_storage_pb2.CreateModelRequest, _storage_pb2.Model]
-    """Stores a site's next model version and puts it into service."""
+    """Stores a site's next taught model and puts it into service."""
+    UploadModel: _grpc.StreamUnaryMultiCallable[_storage_pb2.UploadModelRequest, _storage_pb2.Model]
+    """Stores a model of any kind and size. A taught one goes into service; a bundle waits for
+    PromoteModel.
+    """
+    GetModel: _grpc.UnaryUnaryMultiCallable[_storage_pb2.GetModelRequest, _storage_pb2.Model]
     ListModels: _grpc.UnaryUnaryMultiCallable[_storage_pb2.ListModelsRequest, _storage_pb2.ListModelsResponse]
     ReadModel: _grpc.UnaryStreamMultiCallable[_storage_pb2.ReadModelRequest, _storage_pb2.ReadModelResponse]
     PromoteModel: _grpc.UnaryUnaryMultiCallable[_storage_pb2.PromoteModelRequest, _storage_pb2.Site]
-    """Puts one of a site's versions into service."""
+    """Puts a version into service. For all sites, the answer is a Site with no id."""
     RollBackModel: _grpc.UnaryUnaryMultiCallable[_storage_pb2.RollBackModelRequest, _storage_pb2.Site]
-    """Goes back to the version that the serving one was taught from."""
+    """Goes back to the version that the serving one was taught from, or to the bundle that served
+    before it.
+    """
+    CreateDevice: _grpc.UnaryUnaryMultiCallable[_devices_pb2.CreateDeviceRequest, _devices_pb2.CreateDeviceResponse]
+    """Issues a key. The id of a revoked device may be given a new one."""
+    ListDevices: _grpc.UnaryUnaryMultiCallable[_devices_pb2.ListDevicesRequest, _devices_pb2.ListDevicesResponse]
+    RevokeDevice: _grpc.UnaryUnaryMultiCallable[_devices_pb2.RevokeDeviceRequest, _devices_pb2.Device]
+    ListKeyChanges: _grpc.UnaryUnaryMultiCallable[_devices_pb2.ListKeyChangesRequest, _devices_pb2.ListKeyChangesResponse]
+    """For services, which keep their own copy of the keys' hashes."""
+    StorePicture: _grpc.UnaryUnaryMultiCallable[_pictures_pb2.StorePictureRequest, _pictures_pb2.StorePictureResponse]
+    """For services. Safe to retry."""
+    ListPictures: _grpc.UnaryUnaryMultiCallable[_pictures_pb2.ListPicturesRequest, _pictures_pb2.ListPicturesResponse]
+    ReadPicture: _grpc.UnaryStreamMultiCallable[_pictures_pb2.ReadPictureRequest, _pictures_pb2.ReadPictureResponse]
+    ErasePicture: _grpc.UnaryUnaryMultiCallable[_pictures_pb2.ErasePictureRequest, _pictures_pb2.ErasePictureResponse]
+    """Removes a picture from review, from every data set version and from taught models."""
+    CreateDataset: _grpc.StreamUnaryMultiCallable[_datasets_pb2.CreateDatasetRequest, _datasets_pb2.Dataset]
+    GetDataset: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.GetDatasetRequest, _datasets_pb2.Dataset]
+    ListDatasets: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.ListDatasetsRequest, _datasets_pb2.ListDatasetsResponse]
+    ReadDataset: _grpc.UnaryStreamMultiCallable[_datasets_pb2.ReadDatasetRequest, _datasets_pb2.ReadDatasetResponse]
+    DeleteDataset: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.DeleteDatasetRequest, _datasets_pb2.Dataset]
+    """Also deletes the pictures that nothing else holds."""
 
 @_typing.type_check_only
 class StorageServiceAsyncStub(StorageServiceStub):
@@ -50,13 +78,38 @@ class StorageServiceAsyncStub(StorageServiceStub):
     """Changes the fields that are set, and makes the site if it is new."""
     ListSites: _aio.UnaryUnaryMultiCallable[_storage_pb2.ListSitesRequest, _storage_pb2.ListSitesResponse]  # type: ignore[assignment]
     CreateModel: _aio.UnaryUnaryMultiCallable[_storage_pb2.CreateModelRequest, _storage_pb2.Model]  # type: ignore[assignment]
-    """Stores a site's next model version and puts it into service."""
+    """Stores a site's next taught model and puts it into service."""
+    UploadModel: _aio.StreamUnaryMultiCallable[_storage_pb2.UploadModelRequest, _storage_pb2.Model]  # type: ignore[assignment]
+    """Stores a model of any kind and size. A taught one goes into service; a bundle waits for
+    PromoteModel.
+    """
+    GetModel: _aio.UnaryUnaryMultiCallable[_storage_pb2.GetModelRequest, _storage_pb2.Model]  # type: ignore[assignment]
     ListModels: _aio.UnaryUnaryMultiCallable[_storage_pb2.ListModelsRequest, _storage_pb2.ListModelsResponse]  # type: ignore[assignment]
     ReadModel: _aio.UnaryStreamMultiCallable[_storage_pb2.ReadModelRequest, _storage_pb2.ReadModelResponse]  # type: ignore[assignment]
     PromoteModel: _aio.UnaryUnaryMultiCallable[_storage_pb2.PromoteModelRequest, _storage_pb2.Site]  # type: ignore[assignment]
-    """Puts one of a site's versions into service."""
+    """Puts a version into service. For all sites, the answer is a Site with no id."""
     RollBackModel: _aio.UnaryUnaryMultiCallable[_storage_pb2.RollBackModelRequest, _storage_pb2.Site]  # type: ignore[assignment]
-    """Goes back to the version that the serving one was taught from."""
+    """Goes back to the version that the serving one was taught from, or to the bundle that served
+    before it.
+    """
+    CreateDevice: _aio.UnaryUnaryMultiCallable[_devices_pb2.CreateDeviceRequest, _devices_pb2.CreateDeviceResponse]  # type: ignore[assignment]
+    """Issues a key. The id of a revoked device may be given a new one."""
+    ListDevices: _aio.UnaryUnaryMultiCallable[_devices_pb2.ListDevicesRequest, _devices_pb2.ListDevicesResponse]  # type: ignore[assignment]
+    RevokeDevice: _aio.UnaryUnaryMultiCallable[_devices_pb2.RevokeDeviceRequest, _devices_pb2.Device]  # type: ignore[assignment]
+    ListKeyChanges: _aio.UnaryUnaryMultiCallable[_devices_pb2.ListKeyChangesRequest, _devices_pb2.ListKeyChangesResponse]  # type: ignore[assignment]
+    """For services, which keep their own copy of the keys' hashes."""
+    StorePicture: _aio.UnaryUnaryMultiCallable[_pictures_pb2.StorePictureRequest, _pictures_pb2.StorePictureResponse]  # type: ignore[assignment]
+    """For services. Safe to retry."""
+    ListPictures: _aio.UnaryUnaryMultiCallable[_pictures_pb2.ListPicturesRequest, _pictures_pb2.ListPicturesResponse]  # type: ignore[assignment]
+    ReadPicture: _aio.UnaryStreamMultiCallable[_pictures_pb2.ReadPictureRequest, _pictures_pb2.ReadPictureResponse]  # type: ignore[assignment]
+    ErasePicture: _aio.UnaryUnaryMultiCallable[_pictures_pb2.ErasePictureRequest, _pictures_pb2.ErasePictureResponse]  # type: ignore[assignment]
+    """Removes a picture from review, from every data set version and from taught models."""
+    CreateDataset: _aio.StreamUnaryMultiCallable[_datasets_pb2.CreateDatasetRequest, _datasets_pb2.Dataset]  # type: ignore[assignment]
+    GetDataset: _aio.UnaryUnaryMultiCallable[_datasets_pb2.GetDatasetRequest, _datasets_pb2.Dataset]  # type: ignore[assignment]
+    ListDatasets: _aio.UnaryUnaryMultiCallable[_datasets_pb2.ListDatasetsRequest, _datasets_pb2.ListDatasetsResponse]  # type: ignore[assignment]
+    ReadDataset: _aio.UnaryStreamMultiCallable[_datasets_pb2.ReadDatasetRequest, _datasets_pb2.ReadDatasetResponse]  # type: ignore[assignment]
+    DeleteDataset: _aio.UnaryUnaryMultiCallable[_datasets_pb2.DeleteDatasetRequest, _datasets_pb2.Dataset]  # type: ignore[assignment]
+    """Also deletes the pictures that nothing else holds."""
 
 class StorageServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -80,7 +133,24 @@ class StorageServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _storage_pb2.CreateModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_storage_pb2.Model, _abc.Awaitable[_storage_pb2.Model]]:
-        """Stores a site's next model version and puts it into service."""
+        """Stores a site's next taught model and puts it into service."""
+
+    @_abc_1.abstractmethod
+    def UploadModel(
+        self,
+        request_iterator: _MaybeAsyncIterator[_storage_pb2.UploadModelRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_storage_pb2.Model, _abc.Awaitable[_storage_pb2.Model]]:
+        """Stores a model of any kind and size. A taught one goes into service; a bundle waits for
+        PromoteModel.
+        """
+
+    @_abc_1.abstractmethod
+    def GetModel(
+        self,
+        request: _storage_pb2.GetModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_storage_pb2.Model, _abc.Awaitable[_storage_pb2.Model]]: ...
 
     @_abc_1.abstractmethod
     def ListModels(
@@ -102,7 +172,7 @@ class StorageServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _storage_pb2.PromoteModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_storage_pb2.Site, _abc.Awaitable[_storage_pb2.Site]]:
-        """Puts one of a site's versions into service."""
+        """Puts a version into service. For all sites, the answer is a Site with no id."""
 
     @_abc_1.abstractmethod
     def RollBackModel(
@@ -110,6 +180,104 @@ class StorageServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _storage_pb2.RollBackModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_storage_pb2.Site, _abc.Awaitable[_storage_pb2.Site]]:
-        """Goes back to the version that the serving one was taught from."""
+        """Goes back to the version that the serving one was taught from, or to the bundle that served
+        before it.
+        """
+
+    @_abc_1.abstractmethod
+    def CreateDevice(
+        self,
+        request: _devices_pb2.CreateDeviceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_devices_pb2.CreateDeviceResponse, _abc.Awaitable[_devices_pb2.CreateDeviceResponse]]:
+        """Issues a key. The id of a revoked device may be given a new one."""
+
+    @_abc_1.abstractmethod
+    def ListDevices(
+        self,
+        request: _devices_pb2.ListDevicesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_devices_pb2.ListDevicesResponse, _abc.Awaitable[_devices_pb2.ListDevicesResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def RevokeDevice(
+        self,
+        request: _devices_pb2.RevokeDeviceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_devices_pb2.Device, _abc.Awaitable[_devices_pb2.Device]]: ...
+
+    @_abc_1.abstractmethod
+    def ListKeyChanges(
+        self,
+        request: _devices_pb2.ListKeyChangesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_devices_pb2.ListKeyChangesResponse, _abc.Awaitable[_devices_pb2.ListKeyChangesResponse]]:
+        """For services, which keep their own copy of the keys' hashes."""
+
+    @_abc_1.abstractmethod
+    def StorePicture(
+        self,
+        request: _pictures_pb2.StorePictureRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_pictures_pb2.StorePictureResponse, _abc.Awaitable[_pictures_pb2.StorePictureResponse]]:
+        """For services. Safe to retry."""
+
+    @_abc_1.abstractmethod
+    def ListPictures(
+        self,
+        request: _pictures_pb2.ListPicturesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_pictures_pb2.ListPicturesResponse, _abc.Awaitable[_pictures_pb2.ListPicturesResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ReadPicture(
+        self,
+        request: _pictures_pb2.ReadPictureRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_pictures_pb2.ReadPictureResponse], _abc.AsyncIterator[_pictures_pb2.ReadPictureResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ErasePicture(
+        self,
+        request: _pictures_pb2.ErasePictureRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_pictures_pb2.ErasePictureResponse, _abc.Awaitable[_pictures_pb2.ErasePictureResponse]]:
+        """Removes a picture from review, from every data set version and from taught models."""
+
+    @_abc_1.abstractmethod
+    def CreateDataset(
+        self,
+        request_iterator: _MaybeAsyncIterator[_datasets_pb2.CreateDatasetRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_datasets_pb2.Dataset, _abc.Awaitable[_datasets_pb2.Dataset]]: ...
+
+    @_abc_1.abstractmethod
+    def GetDataset(
+        self,
+        request: _datasets_pb2.GetDatasetRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_datasets_pb2.Dataset, _abc.Awaitable[_datasets_pb2.Dataset]]: ...
+
+    @_abc_1.abstractmethod
+    def ListDatasets(
+        self,
+        request: _datasets_pb2.ListDatasetsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_datasets_pb2.ListDatasetsResponse, _abc.Awaitable[_datasets_pb2.ListDatasetsResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ReadDataset(
+        self,
+        request: _datasets_pb2.ReadDatasetRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_datasets_pb2.ReadDatasetResponse], _abc.AsyncIterator[_datasets_pb2.ReadDatasetResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def DeleteDataset(
+        self,
+        request: _datasets_pb2.DeleteDatasetRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_datasets_pb2.Dataset, _abc.Awaitable[_datasets_pb2.Dataset]]:
+        """Also deletes the pictures that nothing else holds."""
 
 def add_StorageServiceServicer_to_server(servicer: StorageServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
