@@ -4,12 +4,17 @@ PIP_INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 DATA ?= $(or $(WASTELENS_TEST_DATA),../shared/data)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install run test lint protos train bench accuracy soak
+.PHONY: install run servers cluster test lint protos train bench accuracy soak
 
 install: .venv/installed
 
 run: install
 	$(BIN)/wastelens serve
+
+servers: .tools/installed
+
+cluster: .venv/installed-dev servers
+	$(BIN)/python -m infra.local.cluster
 
 test: lint
 	$(BIN)/pytest
@@ -47,6 +52,10 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP_INSTALL) --no-compile --editable '.[train,dev]'
 	touch $@ .venv/installed
+
+.tools/installed: infra/local/install infra/local/triton-backend/model.py
+	PYTHON=$(PYTHON) infra/local/install
+	touch $@
 
 # Ultralytics is AGPL, so the benchmark's peer has a venv of its own.
 .venv-peer/installed: tests/benchmarks/peer-requirements.txt

@@ -4,9 +4,10 @@ import subprocess
 import pytest
 from hypothesis import settings
 
+from infra.local.servers import Minio, Postgresql
 from tests.support.data import DATA
 from tests.support.pictures import battery_on_floor, encoded
-from tests.support.servers import WASTELENS, Server
+from tests.support.servers import WASTELENS, Server, installed
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -28,6 +29,35 @@ def data():
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgresql(tmp_path_factory):
+    with installed(), Postgresql(tmp_path_factory.mktemp("postgresql")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with installed(), Minio(tmp_path_factory.mktemp("minio")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session", params=["sqlite+folder", "postgresql+minio"])
+def fresh_stores(request):
+    """Gives the settings for an empty database and object store, of each pair in turn."""
+    names = request.param.split("+") if request.param == "postgresql+minio" else []
+    servers = [request.getfixturevalue(name) for name in names]
+    return lambda: {k: v for server in servers for k, v in server.fresh_settings().items()}
+
+
+@pytest.fixture(scope="session")
+def office(fresh_stores, tmp_path_factory):
+    """Storage and analytics alone."""
+    settings = fresh_stores()
+    with Server(tmp_path_factory.mktemp("office"), only="storage,analytics", **settings) as running:
+        running.settings = settings
         yield running
 
 

@@ -1,12 +1,13 @@
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta, timezone
 
-import grpc
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wastelens.client.channels import BASE_OPTIONS, open_channel
 from wastelens.v1.analytics_pb2 import Observation, RecordObservationsRequest
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceStub
 from wastelens.v1.types_pb2 import Item
@@ -16,9 +17,9 @@ items = st.lists(st.tuples(st.sampled_from(["glass", "metal", "'; --"]), st.bool
 
 
 @given(st.lists(st.lists(st.tuples(st.integers(0, 5), items), max_size=5), max_size=4))
-def test_each_key_counts_once_however_it_is_delivered(server, batches):
+def test_each_key_counts_once_however_it_is_delivered(office, batches):
     site_id, first = uuid.uuid4().hex, {}
-    with grpc.insecure_channel(server.address) as channel:
+    with closing(open_channel(office.address, BASE_OPTIONS, office.key)) as channel:
         for batch in batches:
             request = RecordObservationsRequest()
             for key, rows in batch:
@@ -29,7 +30,7 @@ def test_each_key_counts_once_however_it_is_delivered(server, batches):
                 )
             AnalyticsServiceStub(channel).RecordObservations(request)
     counts, rows = (
-        server.client.composition(site_id=site_id),
+        office.client.composition(site_id=site_id),
         [r for rs in first.values() for r in rs],
     )
     assert counts.picture_count == len(first)
@@ -67,3 +68,18 @@ def test_ranges_go_by_capture_time_and_leave_out_their_end(server, site, battery
     hour = timedelta(hours=1)
     ranges = [(NOON, NOON + hour), (NOON - hour, NOON), (NOON + hour, None), (None, NOON + hour)]
     assert [server.client.composition(*span, site).item_count for span in ranges] == [1, 0, 0, 1]
+
+
+def test_times_at_the_calendars_ends_and_overlapping_batches(office):
+    times = [datetime.min.replace(tzinfo=UTC), NOON, datetime.max.replace(tzinfo=UTC)]
+    batch = [
+        Observation(key=f"ends{number}", site_id="ends", captured_at=times[number % 3])
+        for number in range(300)
+    ]
+    record = office.stub(AnalyticsServiceStub).RecordObservations
+    with ThreadPoolExecutor(4) as pool:
+        requests = [RecordObservationsRequest(observations=batch[::step]) for step in (1, -1) * 4]
+        assert sum(reply.new_count for reply in pool.map(record, requests)) == 300
+    ranges = [(None, NOON), (NOON, NOON + timedelta(microseconds=1)), (NOON, None)]
+    counts = [office.client.composition(*span, "ends").picture_count for span in ranges]
+    assert counts == [100, 100, 200]

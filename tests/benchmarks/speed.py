@@ -12,10 +12,11 @@ from pathlib import Path
 
 from PIL import Image
 
+from infra.local.programs import free_port
 from tests.benchmarks import load
 from tests.support.data import DATA, ROOT
 from tests.support.pictures import encoded
-from tests.support.servers import WASTELENS, Server, eventually, free_port
+from tests.support.servers import WASTELENS, Server, eventually
 from wastelens.cli.tables import print_table
 from wastelens.vision.files import image_files
 

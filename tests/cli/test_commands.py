@@ -6,8 +6,8 @@ import sys
 import pytest
 from PIL import Image
 
+from infra.local.programs import free_port
 from tests.support.pictures import token
-from tests.support.servers import free_port
 
 
 @pytest.fixture

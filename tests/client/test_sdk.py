@@ -6,7 +6,7 @@ from datetime import datetime
 import grpc
 import pytest
 
-from tests.support.servers import free_port
+from infra.local.programs import free_port
 from wastelens.client import AsyncClient, Client, WastelensError
 from wastelens.client.limits import MAX_IMAGE_BYTES
 from wastelens.v1 import detection_pb2_grpc

@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from tests.support.servers import Server, eventually, free_port
+from infra.local.programs import free_port
+from tests.support.servers import Server, eventually
 from wastelens.client import Client, WastelensError
 from wastelens.vision.rules import rule_set_text
 

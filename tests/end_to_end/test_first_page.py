@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.pictures import bare_floor, battery_on_floor, encoded
+from tests.support.servers import Server
 
 expect.set_options(timeout=20_000)
 
@@ -77,3 +78,20 @@ def test_users_text_stays_text(page, battery):
     page.fill("#site", "<b>x</b>")
     choose(page, battery)
     expect(page.locator("#error")).to_contain_text("<b>x</b>")
+
+
+def test_signing_in_and_out(browser, tmp_path, battery):
+    with Server(tmp_path) as keyed, browser.new_page() as page:
+        key = keyed.client.add_device("<i>officer</i>", "viewer")
+        page.goto(keyed.url)
+        page.get_by_label("Key").fill(key[:-1])
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("not known")
+        page.get_by_label("Key").fill(key)
+        page.keyboard.press("Enter")
+        expect(page.locator("#sign-out")).to_have_text("Sign out <i>officer</i>")
+        choose(page, battery)
+        expect(page.locator("#verdict")).to_have_text("Bin: hazardous")
+        assert key not in page.evaluate("document.cookie + location.href")
+        page.click("#sign-out")
+        expect(page.get_by_role("button", name="Sign in")).to_be_visible()

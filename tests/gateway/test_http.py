@@ -2,7 +2,8 @@ from dataclasses import asdict
 
 import pytest
 
-from tests.support.servers import Server, free_port
+from infra.local.programs import free_port
+from tests.support.servers import Server
 from wastelens.client.limits import MAX_IMAGE_BYTES
 from wastelens.v1.detection_pb2 import DetectResponse
 

@@ -7,6 +7,7 @@ from wastelens.analytics import tables as analytics_tables
 from wastelens.analytics.service import AnalyticsService
 from wastelens.client import WastelensError
 from wastelens.runtime.cores import Admission, Cores
+from wastelens.runtime.settings import Settings
 from wastelens.storage import tables as storage_tables
 from wastelens.storage.service import StorageService
 
@@ -18,14 +19,16 @@ from wastelens.storage.service import StorageService
         (StorageService, storage_tables, "storage"),
     ],
 )
-def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path, service, tables, name):
-    engine = service(tmp_path / "100% odd? name").engine
-    with engine.connect() as connection:
+def test_the_migrations_build_the_tables_that_the_code_uses(
+    tmp_path, fresh_stores, service, tables, name
+):
+    database = service(Settings(data_dir=tmp_path / "100% odd? name", **fresh_stores())).database
+    with database.reading() as connection:
         context = MigrationContext.configure(
             connection, opts={"version_table": f"{name}_schema_version"}
         )
         assert compare_metadata(context, tables.metadata) == []
-    engine.dispose()
+    database.close()
 
 
 def test_a_call_past_the_limit_is_refused_until_one_ends():

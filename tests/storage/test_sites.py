@@ -1,21 +1,15 @@
 import grpc
 import pytest
 
-from tests.support.servers import Server
 from wastelens.client import WastelensError
 from wastelens.v1.storage_pb2 import CreateModelRequest, Model, ReadModelRequest
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 from wastelens.vision.rules import rule_set_text
 
 
-@pytest.fixture(scope="module")
-def storage(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("storage")
-    with (
-        Server(folder, only="storage") as running,
-        grpc.insecure_channel(running.address) as channel,
-    ):
-        yield running.client, StorageServiceStub(channel)
+@pytest.fixture
+def storage(office):
+    return office.client, office.stub(StorageServiceStub)
 
 
 def create(stub, site_id, parent="", content=b"weights"):

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 import grpc
-from sqlalchemy import ColumnElement, func, select
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import ColumnElement, func, insert, select
 
 from wastelens.analytics.tables import items, observations
 from wastelens.client.errors import invalid
 from wastelens.client.results import profile_name, state_name
-from wastelens.runtime.database import open_database, read_only
-from wastelens.runtime.server import rpc
-from wastelens.runtime.sites import checked_site_id
-from wastelens.runtime.times import checked_time
+from wastelens.runtime.callers import READERS, SERVICES, caller
+from wastelens.runtime.database import Database
+from wastelens.runtime.rpc import rpc
+from wastelens.runtime.settings import Settings
+from wastelens.runtime.times import checked_range, checked_time
 from wastelens.v1 import analytics_pb2 as messages
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceServicer
 from wastelens.v1.types_pb2 import Item
@@ -23,14 +23,13 @@ _MAX_BATCH = 1000
 
 class AnalyticsService(AnalyticsServiceServicer):
     def __init__(
-        self, data_dir: Path, before_counting: Callable[[], object] = lambda: None
+        self, settings: Settings, before_counting: Callable[[], object] = lambda: None
     ) -> None:
         """`before_counting` lets an outbox in the same process hand in its latest answers."""
-        migrations = Path(__file__).parent / "migrations"
-        self.engine = open_database(data_dir / "analytics.sqlite", migrations)
+        self.database = Database(settings, Path(__file__).parent / "migrations")
         self._before_counting = before_counting
 
-    @rpc
+    @rpc(SERVICES)
     def RecordObservations(
         self, request: messages.RecordObservationsRequest, context: grpc.ServicerContext
     ) -> messages.RecordObservationsResponse:
@@ -44,11 +43,12 @@ class AnalyticsService(AnalyticsServiceServicer):
             raise invalid("an observation has no key")
         if not by_key:
             return messages.RecordObservationsResponse()
-        add_new = insert(observations).on_conflict_do_nothing(index_elements=["key"])
-        with self.engine.begin() as connection:
+        add_new = self.database.insert(observations).on_conflict_do_nothing(index_elements=["key"])
+        with self.database.writing() as connection:
             added = connection.execute(
                 add_new.returning(observations.c.id, observations.c.key),
-                [_observation_row(observation) for observation in reversed(by_key.values())],
+                # In one order, so that two replicas with the same retries never deadlock.
+                [_observation_row(by_key[key]) for key in sorted(by_key)],
             ).all()
             item_rows = [
                 _item_row(observation_id, position, item)
@@ -59,7 +59,7 @@ class AnalyticsService(AnalyticsServiceServicer):
                 connection.execute(insert(items), item_rows)
         return messages.RecordObservationsResponse(new_count=len(added))
 
-    @rpc
+    @rpc(READERS)
     def GetComposition(
         self, request: messages.GetCompositionRequest, context: grpc.ServicerContext
     ) -> messages.Composition:
@@ -69,7 +69,7 @@ class AnalyticsService(AnalyticsServiceServicer):
         counts = select(*groups, func.count()).group_by(*groups)
         if chosen:
             counts = counts.join_from(items, observations).where(*chosen)
-        with read_only(self.engine) as connection:
+        with self.database.reading() as connection:
             pictures = connection.scalar(
                 select(func.count()).select_from(observations).where(*chosen)
             )
@@ -85,18 +85,13 @@ class AnalyticsService(AnalyticsServiceServicer):
 
 
 def _filters(request: messages.GetCompositionRequest) -> list[ColumnElement[bool]]:
-    start, end = checked_time("from", request.start_time), checked_time("to", request.end_time)
-    has_start, has_end = request.HasField("start_time"), request.HasField("end_time")
-    if has_start and has_end and start > end:
-        raise invalid(
-            f"the range is reversed: from {start.isoformat()} is after to {end.isoformat()}"
-        )
-    filters = (
-        (has_start, observations.c.captured_at >= start),
-        (has_end, observations.c.captured_at < end),
-        (request.site_id, observations.c.site_id == checked_site_id(request.site_id)),
-    )
-    return [condition for wanted, condition in filters if wanted]
+    (start, end), sites = checked_range(request), caller().chosen_sites(request.site_id)
+    filters = [observations.c.site_id.in_(sites)] if sites else []
+    return [
+        *filters,
+        *([observations.c.captured_at >= start] if start else []),
+        *([observations.c.captured_at < end] if end else []),
+    ]
 
 
 def _observation_row(observation: messages.Observation) -> dict[str, object]:

@@ -12,12 +12,14 @@ from sqlalchemy import (
     Table,
 )
 
+from wastelens.runtime.database import BIG_ID
+
 metadata = MetaData()
 
 observations = Table(
     "observations",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", BIG_ID, primary_key=True),
     Column("key", String, nullable=False, unique=True),
     Column("device_id", String, nullable=False),
     Column("site_id", String, nullable=False),

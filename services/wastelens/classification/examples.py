@@ -18,26 +18,25 @@ _ALIKE_FEATURES = 0.97
 _MAX_RESAVING_DIFFERENCE = 6
 
 
-def to_jpeg(pixels: Pixels) -> bytes:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "JPEG", quality=90)
-    return buffer.getvalue()
-
-
 @dataclass(frozen=True, eq=False)
 class Example:
     category: str
     name: str
+    # The SHA-256 of the file, by which an admin can erase it.
+    picture_id: str
     # Small JPEGs, from which the rest is worked out again when the shipped ensemble changes.
     views: tuple[bytes, ...]
     features: Floats  # (views, features)
     probabilities: Floats  # (views, shipped labels)
 
     @classmethod
-    def of(cls, category: str, name: str, views: tuple[bytes, ...], ensemble: Ensemble) -> Self:
+    def of(
+        cls, category: str, name: str, picture_id: str, views: tuple[bytes, ...], ensemble: Ensemble
+    ) -> Self:
         opinions = [ensemble.judge(decode(view).pixels) for view in views]
         features = np.stack([opinion.features for opinion in opinions])
-        return cls(category, name, views, features, np.stack([o.probabilities for o in opinions]))
+        probabilities = np.stack([opinion.probabilities for opinion in opinions])
+        return cls(category, name, picture_id, views, features, probabilities)
 
     def is_same_photo(self, other: "Example") -> bool:
         """Also if one was saved again in another size or format."""

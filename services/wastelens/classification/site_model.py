@@ -9,6 +9,7 @@ import numpy as np
 
 from wastelens.classification.adapter import Adapter
 from wastelens.classification.examples import Example
+from wastelens.vision import taught_photos
 
 _FORMAT_VERSION = 1
 
@@ -21,15 +22,14 @@ class SiteModel:
     adapter: Adapter
 
     def to_bytes(self) -> bytes:
-        views = [view for example in self.examples for view in example.views]
+        photos = [(example.picture_id, example.views) for example in self.examples]
         buffer = io.BytesIO()
         np.savez(
             buffer,
             format_version=_FORMAT_VERSION,
             ensemble_version=self.ensemble_version,
             categories=[example.category for example in self.examples],
-            views=np.frombuffer(b"".join(views), np.uint8),
-            view_ends=np.cumsum([len(view) for view in views]),
+            **taught_photos.to_arrays(photos),
             probabilities=np.stack([example.probabilities for example in self.examples]),
             labels=self.adapter.labels,
             # The examples' features are its first rows.
@@ -46,13 +46,14 @@ class SiteModel:
             if file["format_version"] != _FORMAT_VERSION:
                 raise ValueError(f"{path} has format {file['format_version']}: upgrade wastelens")
             support, probabilities = file["support"].astype(np.float32), file["probabilities"]
-            views = [part.tobytes() for part in np.split(file["views"], file["view_ends"][:-1])]
-            examples = []
+            photos, examples = taught_photos.from_arrays(file), []
             for index, category in enumerate(file["categories"].tolist()):
-                rows = slice(index * probabilities.shape[1], (index + 1) * probabilities.shape[1])
-                examples.append(
-                    Example(category, "", tuple(views[rows]), support[rows], probabilities[index])
-                )
+                picture_id, views = photos[index]
+                features = support[index * len(views) : (index + 1) * len(views)]
+                if all(views):  # else it has been erased
+                    examples.append(
+                        Example(category, "", picture_id, views, features, probabilities[index])
+                    )
             adapter = Adapter(
                 tuple(file["labels"].tolist()),
                 file["taught"],

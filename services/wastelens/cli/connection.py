@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -21,34 +21,43 @@ def load_settings(**given: object) -> "Settings":
     try:
         return Settings(**{k: v for k, v in given.items() if v is not None})  # type: ignore[arg-type]
     except ValidationError as error:
-        problems = (f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
+        problems = (
+            ": ".join([*map(str, problem["loc"][:1]), problem["msg"].removeprefix("Value error, ")])
+            for problem in error.errors()
+        )
         raise click.ClickException(f"bad setting: {'; '.join(problems)}") from None
+
+
+def _remote(server: str, access: dict[str, Any]) -> "Client":
+    from wastelens.client import Client, Tls
+
+    if server.startswith(("http://", "https://")):
+        raise click.UsageError(f"--server takes a gRPC address like localhost:50051, not {server}")
+    files = access["tls_ca"], access["tls_cert"], access["tls_key"]
+    tls = Tls(*files) if any(files) else False if access["private_network"] else None
+    return Client(server, key=access["key"], tls=tls)
 
 
 @contextmanager
 def connect(server: str | None, services: Collection[str], **local: object) -> Iterator["Client"]:
-    from wastelens.client import Client
-
     if server:
-        if server.startswith(("http://", "https://")):
-            raise click.UsageError(
-                f"--server takes a gRPC address like localhost:50051, not {server}"
-            )
         for name, value in local.items():
             if value is not None:
                 raise click.UsageError(f"--{name.replace('_', '-')} has no effect with --server")
-        with Client(server) as client:
+        with _remote(server, click.get_current_context().meta) as client:
             yield client
         return
 
-    from wastelens.host.services import GRPC_SERVICES, Services
+    from wastelens.client import Client
+    from wastelens.host.parts import PARTS
+    from wastelens.host.services import running
     from wastelens.runtime.logs import configure_logging
 
     configure_logging(logging.WARNING)
-    nowhere_else = {f"{name}_address": "" for name in GRPC_SERVICES}
-    settings = load_settings(host="127.0.0.1", grpc_port=0, **nowhere_else, **local)
+    alone = dict.fromkeys([*(f"{name}_address" for name in PARTS), "tls_cert", "service_key"])
+    settings = load_settings(host="127.0.0.1", grpc_port=0, **local).model_copy(update=alone)
     with (
-        Services(settings, services, one_off=True, force_rules=bool(local.get("rules"))) as running,
-        Client(running.server.address) as client,
+        running(settings, services, one_off=True, force_rules=bool(local.get("rules"))) as process,
+        Client(process.server.address, key=process.service_key) as client,
     ):
         yield client

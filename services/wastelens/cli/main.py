@@ -5,10 +5,14 @@ from typing import Any
 
 import click
 
+from wastelens.cli.backup import backup, restore
 from wastelens.cli.classify import classify
 from wastelens.cli.detect import detect
+from wastelens.cli.devices import device
+from wastelens.cli.models import model
+from wastelens.cli.pictures import picture
 from wastelens.cli.serve import serve
-from wastelens.cli.sites import model, rules, site
+from wastelens.cli.sites import rules, site
 from wastelens.cli.teach import teach
 from wastelens.cli.train import train
 
@@ -30,7 +34,10 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[serve, detect, classify, teach, site, rules, model, train],
+    commands=[
+        *(serve, detect, classify, teach, site, rules, model, train),
+        *(device, picture, backup, restore),
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="wastelens")

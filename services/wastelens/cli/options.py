@@ -1,8 +1,13 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
+
+Command = TypeVar("Command", bound=Callable[..., None])
+PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _path(text: str) -> Path:
@@ -11,9 +16,33 @@ def _path(text: str) -> Path:
     return Path(text)
 
 
-server = click.option(
-    "--server", metavar="ADDR", help="A server's gRPC address, such as localhost:50051."
-)
+def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+    context.meta[str(option.name)] = value
+
+
+def _access(name: str, **details: Any) -> Callable[[Command], Command]:
+    """`connect` finds these in the context, so that no command has to pass them on."""
+    variable = f"WASTELENS_{name.upper().replace('-', '_')}"
+    return click.option(
+        f"--{name}", envvar=variable, expose_value=False, callback=_remember, **details
+    )
+
+
+def server(command: Command) -> Command:
+    for option in (
+        _access("private-network", is_flag=True, help="Send the key to --server without TLS."),
+        _access("tls-key", type=PEM_FILE, help="That certificate's key."),
+        _access("tls-cert", type=PEM_FILE, help="Your certificate, for mutual TLS."),
+        _access("tls-ca", type=PEM_FILE, help="The certificate that vouches for --server."),
+        _access("key", help="For --server. WASTELENS_KEY keeps it out of the process list."),
+        click.option(
+            "--server", metavar="ADDR", help="A server's gRPC address, such as localhost:50051."
+        ),
+    ):
+        command = option(command)
+    return command
+
+
 data_dir = click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),

@@ -1,4 +1,4 @@
-"""wastelens site, wastelens rules and wastelens model"""
+"""wastelens site and wastelens rules"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,24 +10,27 @@ from wastelens.cli.connection import connect
 from wastelens.cli.tables import print_table
 
 if TYPE_CHECKING:
+    from wastelens.client import Client
     from wastelens.v1.storage_pb2 import Site
 
 _STORAGE = ["storage"]
 
 
-def _print_sites(sites: list["Site"]) -> None:
+def print_sites(client: "Client", sites: list["Site"]) -> None:
     from wastelens.vision.rules import parse_rule_set
 
-    rows = [
-        [
-            one.site_id,
-            parse_rule_set(one.rule_set_toml).name if one.rule_set_toml else "(the server's)",
-            f"{100 * one.wrong_bin_rate:g}%",
-            one.model.version or "(shipped)",
-        ]
-        for one in sites
-    ]
-    print_table(["site", "rules", "wrong-bin rate", "model"], rows)
+    everywhere = client.everywhere()
+
+    def row(one: "Site") -> list[str]:
+        detector = one.detector.version or everywhere.detector.version
+        classifier = one.classifier.version or everywhere.classifier.version
+        versions = "+".join(filter(None, (detector, classifier, one.model.version))) or "(shipped)"
+        if not one.site_id:
+            return ["(all)", "", "", versions]
+        rules = parse_rule_set(one.rule_set_toml).name if one.rule_set_toml else "(the server's)"
+        return [one.site_id, rules, f"{100 * one.wrong_bin_rate:g}%", versions]
+
+    print_table(["site", "rules", "wrong-bin rate", "model"], list(map(row, sites)))
 
 
 @click.group()
@@ -55,7 +58,7 @@ def set_site(
     if text is not None:
         parse_rule_set(text)  # to the server, an empty file would mean its own rules
     with connect(server, _STORAGE, data_dir=data_dir) as client:
-        _print_sites([client.update_site(site_id, text, wrong_bin_rate)])
+        print_sites(client, [client.update_site(site_id, text, wrong_bin_rate)])
 
 
 @site.command("list")
@@ -64,8 +67,8 @@ def set_site(
 def list_sites(server: str | None, data_dir: Path | None) -> None:
     """List the sites that have been set or taught."""
     with connect(server, _STORAGE, data_dir=data_dir) as client:
-        sites = client.sites()
-    _print_sites(sites)
+        sites, everywhere = client.sites(), client.everywhere()
+        print_sites(client, [everywhere, *sites] if everywhere.ListFields() else sites)
     if not sites:
         click.echo("No site has been set: every request uses the site `default`.")
 
@@ -99,54 +102,3 @@ def show_rules(rule_set: str) -> None:
     text = rule_set_text(rule_set)
     parse_rule_set(text)
     click.echo(text, nl=False)
-
-
-@click.group()
-def model() -> None:
-    """List a site's taught models, and switch between them."""
-
-
-@model.command("list")
-@options.site
-@options.server
-@options.data_dir
-def list_models(site_id: str, server: str | None, data_dir: Path | None) -> None:
-    """List a site's versions, oldest first."""
-    with connect(server, _STORAGE, data_dir=data_dir) as client:
-        serving = {one.site_id: one.model.version for one in client.sites()}
-        if site_id not in ("", "default", *serving):
-            raise click.ClickException(f"no site {site_id!r}: see `wastelens site list`")
-        rows = [
-            [
-                one.version,
-                one.parent_version or "(shipped)",
-                one.create_time.ToJsonString()[:19] + "Z",
-                str(one.photo_count),
-                f"{one.accuracy:.0%}",
-                "yes" * (one.version == serving[one.site_id]),
-            ]
-            for one in client.models(site_id)
-        ]
-    print_table(["version", "taught from", "created", "photos", "accuracy", "in service"], rows)
-    if not rows:
-        click.echo("This site has been taught nothing: it uses the shipped model.")
-
-
-@model.command()
-@click.argument("version")
-@options.server
-@options.data_dir
-def promote(version: str, server: str | None, data_dir: Path | None) -> None:
-    """Put a version into service at its site."""
-    with connect(server, _STORAGE, data_dir=data_dir) as client:
-        _print_sites([client.promote(version)])
-
-
-@model.command()
-@options.site
-@options.server
-@options.data_dir
-def rollback(site_id: str, server: str | None, data_dir: Path | None) -> None:
-    """Go back to the version that the serving one was taught from."""
-    with connect(server, _STORAGE, data_dir=data_dir) as client:
-        _print_sites([client.roll_back(site_id)])

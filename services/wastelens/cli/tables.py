@@ -1,6 +1,10 @@
 """Plain tables, printed a row at a time so that a long run shows its results as they come."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from google.protobuf.timestamp_pb2 import Timestamp
 
 
 class Table:
@@ -17,6 +21,10 @@ class Table:
         )
         # A file's name must not be able to send the terminal commands.
         print("".join(c if c.isprintable() else "?" for c in line).rstrip(), flush=True)
+
+
+def timestamp(time: "Timestamp") -> str:
+    return time.ToJsonString()[:19] + "Z"
 
 
 def print_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -25,6 +25,8 @@ from wastelens.client import Answer, Classification, Composition, requests, resu
 from wastelens.client.channels import DEFAULT_TIMEOUT_SECONDS
 from wastelens.gateway.errors import Failure, failure
 from wastelens.gateway.uploads import IMAGE_BODY, read_image
+from wastelens.runtime.gate import Gate
+from wastelens.runtime.tracing import name_request
 
 if TYPE_CHECKING:
     from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceAsyncStub
@@ -72,7 +74,7 @@ class _Query(BaseModel):
 class DetectQuery(_Query):
     profile: requests.Profile = "accurate"
     request_id: str = Field("", description="The same device, id and image count once")
-    device_id: str = ""
+    device_id: str = Field("", description="Only where no key is needed: a key names its device")
     site_id: str = Field("", description="Whose rules and taught model to use")
     captured_at: Time | None = Field(None, description="RFC 3339; the time of arrival by default")
     min_confidence: float | None = Field(None, ge=0, le=1)
@@ -95,6 +97,7 @@ class Upstream:
     classification: "ClassificationServiceAsyncStub"
     analytics: "AnalyticsServiceAsyncStub"
     detection_health: Any
+    gate: Gate
 
 
 router = APIRouter()
@@ -102,6 +105,10 @@ router = APIRouter()
 
 def _upstream(request: Request) -> Upstream:
     return cast(Upstream, request.state.upstream)
+
+
+def _as_caller(request: Request) -> dict[str, Any]:
+    return {"timeout": DEFAULT_TIMEOUT_SECONDS, "metadata": request.state.metadata}
 
 
 def _reply(request: Request, message: M, as_result: Callable[[M], object]) -> Response:
@@ -114,7 +121,8 @@ def _reply(request: Request, message: M, as_result: Callable[[M], object]) -> Re
 async def detect(request: Request, query: Annotated[DetectQuery, Query()]) -> Response:
     """The items in a picture, their streams, and one decision for the whole picture."""
     message = requests.detect(await read_image(request), **dict(query))
-    answer = await _upstream(request).detection.Detect(message, timeout=DEFAULT_TIMEOUT_SECONDS)
+    name_request(message.request_id, request.state.caller.name or message.device_id)
+    answer = await _upstream(request).detection.Detect(message, **_as_caller(request))
     return _reply(request, answer, Answer.from_message)
 
 
@@ -125,7 +133,7 @@ async def classify(request: Request, query: Annotated[ClassifyQuery, Query()]) -
     """What the one item in a picture is. Nothing is recorded."""
     ((message, _),) = requests.classify([await read_image(request)], query.site_id)
     service = _upstream(request).classification
-    answer = await service.Classify(message, timeout=DEFAULT_TIMEOUT_SECONDS)
+    answer = await service.Classify(message, **_as_caller(request))
     result = results.only(results.classifications(answer, {}))
     return _reply(request, answer, lambda _: result)
 
@@ -135,13 +143,15 @@ async def composition(request: Request, query: Annotated[CompositionQuery, Query
     """Counts of the recorded items, by capture time. `to` is not included."""
     message = requests.composition(query.start, query.end, query.site_id)
     service = _upstream(request).analytics
-    counts = await service.GetComposition(message, timeout=DEFAULT_TIMEOUT_SECONDS)
+    counts = await service.GetComposition(message, **_as_caller(request))
     return _reply(request, counts, Composition.from_message)
 
 
 @router.get("/healthz", responses={503: {"model": Failure}})
 async def healthz(request: Request) -> Response:
     """200 once the detection service can answer."""
+    if not _upstream(request).gate.knows_keys():
+        return failure(503, "the gateway has not yet got the keys from storage")
     question = health_pb2.HealthCheckRequest(service="wastelens.v1.DetectionService")
     try:
         health = await _upstream(request).detection_health.Check(question, timeout=2)

@@ -1,68 +1,81 @@
-"""The gateway's ASGI application."""
+"""The ASGI applications: the gateway, and the metrics of a process that runs without it."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
+from typing import Any
 
 import grpc
+import prometheus_client
 from fastapi import FastAPI, Request, Response
 from fastapi.staticfiles import StaticFiles
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from wastelens.client.channels import BASE_OPTIONS
-from wastelens.gateway.api import Upstream, router
+from wastelens.gateway import api, pages
+from wastelens.gateway.access import KeysRequired
+from wastelens.gateway.budget import UploadBudget
 from wastelens.gateway.errors import handle_errors
-from wastelens.gateway.origins import SameOriginOnly
+from wastelens.runtime.callers import READERS, denied
+from wastelens.runtime.gate import Gate
 from wastelens.runtime.settings import Settings
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceStub
 from wastelens.v1.classification_pb2_grpc import ClassificationServiceStub
 from wastelens.v1.detection_pb2_grpc import DetectionServiceStub
 
-_PAGE_POLICY = "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'"
+_UNTRACED = ("/healthz", "/livez", "/metrics")
 
 
-def create_app(settings: Settings, own_grpc_address: str) -> FastAPI:
-    @asynccontextmanager
-    async def connected(_: FastAPI) -> AsyncIterator[dict[str, Upstream]]:
-        async with AsyncExitStack() as stack:
-            detection, classification, analytics = [
-                await stack.enter_async_context(
-                    grpc.aio.insecure_channel(address or own_grpc_address, BASE_OPTIONS)
-                )
-                for address in (
-                    settings.detection_address,
-                    settings.classification_address,
-                    settings.analytics_address,
-                )
-            ]
-            upstream = Upstream(
-                DetectionServiceStub(detection),
-                ClassificationServiceStub(classification),
-                AnalyticsServiceStub(analytics),
-                HealthStub(detection),
-            )
-            yield {"upstream": upstream}
-
+def create_metrics_app(settings: Settings, gate: Gate, **options: Any) -> FastAPI:
     # FastAPI's documentation pages load their scripts from a CDN, so only /openapi.json is served.
     app = FastAPI(
         title="wastelens",
         version=version("wastelens"),
-        lifespan=connected,
         docs_url=None,
         redoc_url=None,
+        telemetry={"exclude": lambda scope: scope["path"] in _UNTRACED},
+        **options,
     )
     handle_errors(app)
-    app.include_router(router)
-    pages = StaticFiles(packages=[("wastelens.dashboard", "pages")])
-    app.mount("/static", pages)
+    app.add_middleware(UploadBudget)
+    app.add_middleware(KeysRequired, gate, settings.allowed_hosts.replace(",", " ").split())
 
-    @app.get("/", include_in_schema=False)
-    async def first_page(request: Request) -> Response:
-        page = await pages.get_response("index.html", request.scope)
-        page.headers["Content-Security-Policy"] = _PAGE_POLICY
-        return page
+    @app.get("/metrics", include_in_schema=False)
+    async def metrics(request: Request) -> Response:
+        gate.admit(request.state.caller, READERS)
+        if request.state.caller.sites:
+            raise denied("metrics cover all sites, and this key is limited to some")
+        text = prometheus_client.generate_latest()
+        return Response(text, media_type=prometheus_client.CONTENT_TYPE_PLAIN_0_0_4)
 
-    app.add_middleware(
-        SameOriginOnly, settings.host, settings.allowed_hosts.replace(",", " ").split()
-    )
+    @app.get("/livez", include_in_schema=False)
+    async def livez() -> dict[str, str]:
+        return {"status": "ok"}
+
+    return app
+
+
+def create_gateway(
+    settings: Settings, gate: Gate, channel_to: Callable[[str], grpc.aio.Channel]
+) -> FastAPI:
+    @asynccontextmanager
+    async def connected(_: FastAPI) -> AsyncIterator[dict[str, api.Upstream]]:
+        async with AsyncExitStack() as stack:
+            detection, classification, analytics = [
+                await stack.enter_async_context(channel_to(service))
+                for service in ("detection", "classification", "analytics")
+            ]
+            upstream = api.Upstream(
+                DetectionServiceStub(detection),
+                ClassificationServiceStub(classification),
+                AnalyticsServiceStub(analytics),
+                HealthStub(detection),
+                gate,
+            )
+            yield {"upstream": upstream}
+
+    app = create_metrics_app(settings, gate, lifespan=connected)
+    app.state.browsers_use_tls = bool(settings.tls_cert or settings.behind_proxy)
+    app.include_router(api.router)
+    app.include_router(pages.router)
+    app.mount("/static", StaticFiles(packages=[("wastelens.dashboard", "pages")]))
     return app

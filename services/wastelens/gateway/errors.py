@@ -12,15 +12,23 @@ from starlette.requests import ClientDisconnect
 from wastelens.client import WastelensError
 from wastelens.client.errors import describe
 from wastelens.client.limits import TOO_LARGE
+from wastelens.runtime.metrics import HTTP_REFUSALS
 
 _STATUS = {
     grpc.StatusCode.INVALID_ARGUMENT: 400,
+    grpc.StatusCode.UNAUTHENTICATED: 401,
+    grpc.StatusCode.PERMISSION_DENIED: 403,
     grpc.StatusCode.NOT_FOUND: 404,
     grpc.StatusCode.RESOURCE_EXHAUSTED: 429,
     grpc.StatusCode.UNAVAILABLE: 503,
     grpc.StatusCode.UNIMPLEMENTED: 503,
     grpc.StatusCode.CANCELLED: 503,
     grpc.StatusCode.DEADLINE_EXCEEDED: 504,
+}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
 }
 
 
@@ -30,11 +38,11 @@ class Failure:
 
 
 def failure(status: int, message: str) -> JSONResponse:
-    headers = {"Retry-After": "1"} if status in (429, 503) else None
-    return JSONResponse({"error": message}, status, headers)
+    HTTP_REFUSALS.labels(status).inc()
+    return JSONResponse({"error": message}, status, _HEADERS.get(status))
 
 
-def _refusal(code: grpc.StatusCode, message: str) -> JSONResponse:
+def refusal(code: grpc.StatusCode, message: str) -> JSONResponse:
     too_large = message.startswith(TOO_LARGE)
     return failure(413 if too_large else _STATUS.get(code, 500), message)
 
@@ -48,11 +56,11 @@ def _plain(problem: dict[str, str]) -> str:
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(grpc.aio.AioRpcError)
     async def from_service(_: Request, error: grpc.aio.AioRpcError) -> JSONResponse:
-        return _refusal(error.code(), describe(error))
+        return refusal(error.code(), describe(error))
 
     @app.exception_handler(WastelensError)
     async def from_contract(_: Request, error: WastelensError) -> JSONResponse:
-        return _refusal(error.code, error.message)
+        return refusal(error.code, error.message)
 
     @app.exception_handler(HTTPException)
     async def from_gateway(_: Request, error: HTTPException) -> JSONResponse:

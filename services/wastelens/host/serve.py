@@ -2,20 +2,23 @@
 
 import signal
 import socket
+import ssl
 import threading
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
+from functools import partial
 
-import structlog
-import uvicorn
+import grpc
 
-from wastelens.gateway.app import create_app
-from wastelens.gateway.origins import is_loopback
-from wastelens.host.services import GRPC_SERVICES, Services
-from wastelens.runtime.server import host_and_port, reachable
+from wastelens.client.channels import is_loopback
+from wastelens.host.process import Process
+from wastelens.host.services import running
+from wastelens.runtime.server import DRAIN_SECONDS, check_tls_files, host_and_port, reachable
 from wastelens.runtime.settings import Settings
+from wastelens.runtime.tracing import tracing
 
-_DRAIN_SECONDS = 10
+# Longer than the minute for which most proxies keep an idle connection for reuse.
+_KEEP_ALIVE_SECONDS = 75
 
 
 def serve(settings: Settings, names: Collection[str], announce: Callable[[str], None]) -> None:
@@ -23,31 +26,65 @@ def serve(settings: Settings, names: Collection[str], announce: Callable[[str], 
     # uvicorn takes these signals while it runs, and raises them again once it has drained.
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signal_number, lambda *_: stopping.set())
-    if not is_loopback(settings.host):
-        structlog.get_logger().warning(
-            "anyone who can reach this host can use it", host=settings.host
-        )
+    _check_transport(settings)
+    is_gateway = "gateway" in names
+    wants_http = is_gateway or "http_port" in settings.model_fields_set
 
     with ExitStack() as stack:
-        listener = stack.enter_context(_listen(settings)) if "gateway" in names else None
-        grpc_address = host_and_port(reachable(settings.host), settings.grpc_port)
-        if set(names) & set(GRPC_SERVICES):
-            grpc_address = stack.enter_context(Services(settings, names)).server.address
-            announce(f"gRPC       {grpc_address}")
+        stack.enter_context(
+            tracing(f"wastelens-{next(iter(names))}" if len(names) == 1 else "wastelens")
+        )
+        listener = stack.enter_context(_listen(settings)) if wants_http else None
+        process = stack.enter_context(running(settings, names))
+        if process.names:
+            announce(f"gRPC       {process.server.address}")
             announce(f"Data       {settings.data_dir}")
+        if process.gate.keys and process.gate.keys.has_none() and not process.gate.is_keyless():
+            announce("Keys       are needed, and there are none: see `wastelens device add --help`")
         if listener is None:
             stopping.wait()
         elif not stopping.is_set():
-            config = uvicorn.Config(
-                create_app(settings, grpc_address),
-                log_level="warning",
-                access_log=False,
-                proxy_headers=False,
-                timeout_graceful_shutdown=_DRAIN_SECONDS,
-            )
-            port = listener.getsockname()[1]
-            announce(f"Dashboard  http://{host_and_port(reachable(settings.host), port)}/")
-            uvicorn.Server(config).run([listener])
+            _serve_http(process, listener, is_gateway, announce)
+
+
+def _check_transport(settings: Settings) -> None:
+    check_tls_files(settings)
+    protected = settings.tls_cert or settings.behind_proxy or settings.private_network
+    if not (protected or is_loopback(settings.host)):
+        raise ValueError(
+            f"on {settings.host}, keys would cross the network unprotected: give --tls-cert and"
+            " --tls-key, or declare --behind-proxy or --private-network"
+        )
+
+
+def _serve_http(
+    process: Process, listener: socket.socket, is_gateway: bool, announce: Callable[[str], None]
+) -> None:
+    import uvicorn
+
+    from wastelens.gateway.app import create_gateway, create_metrics_app
+
+    settings = process.settings
+    # The gateway passes on each caller's own key.
+    channel_to = partial(process.open_channel, key=None, flavour=grpc.aio)
+    config = uvicorn.Config(
+        create_gateway(settings, process.gate, channel_to)
+        if is_gateway
+        else create_metrics_app(settings, process.gate),
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+        ssl_certfile=settings.tls_cert,
+        ssl_keyfile=settings.tls_key,
+        ssl_ca_certs=settings.tls_client_ca and str(settings.tls_client_ca),
+        ssl_cert_reqs=ssl.CERT_REQUIRED if settings.tls_client_ca else ssl.CERT_NONE,
+    )
+    address = host_and_port(reachable(settings.host), listener.getsockname()[1])
+    url = f"{'https' if settings.tls_cert else 'http'}://{address}/"
+    announce(f"Dashboard  {url}" if is_gateway else f"Metrics    {url}metrics")
+    uvicorn.Server(config).run([listener])
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -1,159 +1,57 @@
-"""The gRPC services of one process, wired to each other and to those elsewhere.
+"""Starting the gRPC services of one process, and stopping them in an order that loses nothing."""
 
-Each service is imported only where it runs: a one-off `detect` should not wait for SQLAlchemy.
-"""
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 
-import threading
-from collections.abc import Callable, Collection
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self
-
-import grpc
-
-from wastelens.client.channels import BASE_OPTIONS
-from wastelens.runtime.cores import Admission, Cores
-from wastelens.runtime.server import GrpcServer
+from wastelens.client.channels import is_loopback
+from wastelens.host.parts import PARTS
+from wastelens.host.process import Process
 from wastelens.runtime.settings import Settings
-from wastelens.runtime.sites import SiteMirror
-from wastelens.v1 import (
-    analytics_pb2_grpc,
-    classification_pb2_grpc,
-    detection_pb2_grpc,
-    storage_pb2_grpc,
-)
-from wastelens.vision.bundles import ClassifierRecord, DetectorRecord, load_bundle
-from wastelens.vision.rules import load_rule_set
 
-if TYPE_CHECKING:
-    from wastelens.detection.outbox import Outbox
-
-GRPC_SERVICES = ("detection", "classification", "storage", "analytics")
-# Threads for the calls that waiting Detect and Classify calls must never crowd out.
-_SPARE_THREADS = 64
+_POLL_SECONDS = 2
+_HEALTH_SECONDS = 1
 
 
-class Services:
-    """Runs from entering to leaving a `with` block.
+@contextmanager
+def running(
+    settings: Settings, names: Collection[str], one_off: bool = False, force_rules: bool = False
+) -> Iterator[Process]:
+    """With `one_off`, answers are not recorded and nothing runs in the background.
 
-    With `one_off`, answers are not recorded and nothing runs in the background. With
-    `force_rules`, the settings' rules replace those that sites have chosen.
+    With `force_rules`, the settings' rules replace those that sites have chosen.
     """
+    parts = {name: add for name, add in PARTS.items() if name in names}
+    with ExitStack() as stack:
+        keyless = _may_be_keyless(settings, names)
+        process = Process(settings, parts.keys(), stack, one_off, force_rules, keyless)
+        if parts:
+            checks = {name: add(process) for name, add in parts.items()}
+            process.server.start(checks, process.cores.check)
+            stack.callback(process.server.stop)
+        if not one_off:
+            _keep_running(process)
+        elif "storage" in parts:
+            process.sites.refresh()
+            stack.callback(process.sites.retire, after_seconds=0)
+        yield process
 
-    def __init__(
-        self,
-        settings: Settings,
-        names: Collection[str],
-        one_off: bool = False,
-        force_rules: bool = False,
-    ) -> None:
-        self._force_rules = force_rules
-        self._settings, self._names, self._one_off = settings, names, one_off
-        self._outbox: Outbox | None = None
 
-    def __enter__(self) -> Self:
-        settings = self._settings
-        rules = load_rule_set(settings.rules)
-        with ExitStack() as self._stack:
-            max_calls = 2 * settings.max_waiting_calls + _SPARE_THREADS
-            self.server = GrpcServer(settings.host, settings.grpc_port, max_calls)
-            self._cores = Cores(settings.cores)
-            self._stack.callback(self._cores.close)
-            self._storage = storage_pb2_grpc.StorageServiceStub(
-                self._channel(settings.storage_address)
-            )
-            # Apart, so that a command run on a replica's folder cannot replace its copy.
-            copy = "remote-sites.binpb" if settings.storage_address else "sites.binpb"
-            self._sites = SiteMirror(
-                settings.data_dir / "replica" / copy, rules, self._storage, self._force_rules
-            )
-            adders = {
-                "detection": self._add_detection,
-                "classification": self._add_classification,
-                "storage": self._add_storage,
-                "analytics": self._add_analytics,
-            }
-            running = [name for name in GRPC_SERVICES if name in self._names]
-            for name in running:
-                adders[name]()
-            self.server.start([f"wastelens.v1.{name.title()}Service" for name in running])
-            self._stack.callback(self.server.stop)
-            if "storage" in running:
-                self._sites.refresh()
-            if not self._one_off and {"detection", "classification"} & set(running):
-                self._in_background(self._sites.follow, self._sites.stop)
-            if self._outbox:
-                self._in_background(self._outbox.keep_delivering, self._outbox.stop)
-            self._stack.callback(self.server.stop_taking_work)
-            self._stack = self._stack.pop_all()
-        return self
+def _may_be_keyless(settings: Settings, names: Collection[str]) -> bool:
+    all_in_one = {*PARTS, "gateway"} <= set(names) and not any(map(settings.address_of, PARTS))
+    return all_in_one and is_loopback(settings.host) and not settings.behind_proxy
 
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
 
-    def _channel(self, address: str | None) -> grpc.Channel:
-        channel = grpc.insecure_channel(address or self.server.address, BASE_OPTIONS)
-        return self._stack.enter_context(channel)
-
-    def _in_background(self, work: Callable[[], None], stop: Callable[[], None]) -> None:
-        thread = threading.Thread(target=work, daemon=True)
-        thread.start()
-        self._stack.callback(thread.join)
-        self._stack.callback(stop)
-
-    def _add_detection(self) -> None:
-        from wastelens.detection.outbox import Outbox
-        from wastelens.detection.second_opinion import SecondOpinion
-        from wastelens.detection.service import DetectionService
-
-        settings = self._settings
-        if not self._one_off:
-            analytics = analytics_pb2_grpc.AnalyticsServiceStub(
-                self._channel(settings.analytics_address)
-            )
-            self._outbox = Outbox(settings.data_dir / "replica" / "outbox.sqlite", analytics)
-            self._stack.callback(self._outbox.close)
-        channel = self._channel(settings.classification_address)
-        service = DetectionService(
-            load_bundle(settings.detector, DetectorRecord),
-            self._sites,
-            SecondOpinion(classification_pb2_grpc.ClassificationServiceStub(channel)),
-            self._outbox,
-            self._cores,
-            Admission(settings.max_waiting_calls),
-        )
-        detection_pb2_grpc.add_DetectionServiceServicer_to_server(service, self.server.grpc)
-
-    def _add_classification(self) -> None:
-        from wastelens.classification.service import ClassificationService
-        from wastelens.classification.teacher import Teacher
-        from wastelens.vision.anchors import Anchors
-        from wastelens.vision.ensemble import Ensemble
-
-        settings, sites, cores = self._settings, self._sites, self._cores
-        ensemble = Ensemble(load_bundle(settings.classifier, ClassifierRecord))
-        detection = detection_pb2_grpc.DetectionServiceStub(
-            self._channel(settings.detection_address)
-        )
-        anchors = Anchors.load(settings.classifier)
-        teacher = Teacher(ensemble, anchors, sites, detection, self._storage, cores)
-        admission = Admission(settings.max_waiting_calls)
-        service = ClassificationService(ensemble, teacher, sites, cores, admission)
-        classification_pb2_grpc.add_ClassificationServiceServicer_to_server(
-            service, self.server.grpc
-        )
-
-    def _add_storage(self) -> None:
-        from wastelens.storage.service import StorageService
-
-        service = StorageService(self._settings.data_dir, self._sites.refresh)
-        self._stack.callback(service.engine.dispose)
-        storage_pb2_grpc.add_StorageServiceServicer_to_server(service, self.server.grpc)
-
-    def _add_analytics(self) -> None:
-        from wastelens.analytics.service import AnalyticsService
-
-        service = AnalyticsService(
-            self._settings.data_dir, lambda: self._outbox and self._outbox.deliver()
-        )
-        self._stack.callback(service.engine.dispose)
-        analytics_pb2_grpc.add_AnalyticsServiceServicer_to_server(service, self.server.grpc)
+def _keep_running(process: Process) -> None:
+    process.try_to_refresh()
+    process.repeat("keys from storage", process.refresh_keys, _POLL_SECONDS)
+    if process.sites.followers:
+        process.repeat("sites from storage", process.sites.refresh, _POLL_SECONDS)
+        process.repeat("removing old models", process.sites.retire, _POLL_SECONDS)
+    if process.names:
+        process.repeat("health checks", process.server.check_health, _HEALTH_SECONDS).once()
+    for work in process.background:
+        process.stack.enter_context(work)
+    for drain in process.drains:
+        process.stack.callback(drain)
+    if process.names:
+        process.stack.callback(process.server.stop_taking_work)

@@ -1,6 +1,7 @@
 """Sharing the processor between callers."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -10,9 +11,12 @@ from typing import TypeVar
 import grpc
 
 from wastelens.client import WastelensError
+from wastelens.client.errors import unavailable
 
 T = TypeVar("T")
 R = TypeVar("R")
+_WAITING_BYTES = 512 * 2**20
+_STUCK_SECONDS = 120
 
 
 def map_ahead(
@@ -34,6 +38,7 @@ class Cores:
     def __init__(self, count: int) -> None:
         self.count = count
         self._pool = ThreadPoolExecutor(count, "core")
+        self._probe: tuple[Future[None], float] | None = None
 
     def run(self, work: Callable[[], R]) -> R:
         return self._pool.submit(work).result()
@@ -42,21 +47,43 @@ class Cores:
         """In order, and taking turns with other callers."""
         return map_ahead(self._pool, work, inputs, self.count + 1)
 
+    def check(self) -> None:
+        """Fails if an earlier check's empty task is still queued after minutes."""
+        if self._probe is None or self._probe[0].done():
+            self._probe = self._pool.submit(lambda: None), time.monotonic()
+        elif time.monotonic() - self._probe[1] > _STUCK_SECONDS:
+            raise TimeoutError(f"no thread has come free in {_STUCK_SECONDS} s")
+
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
 
 class Admission:
-    """Refuses a call at once if too many are in progress."""
+    """Refuses a call at once if too many are in progress, or if they hold too many bytes."""
 
-    def __init__(self, limit: int) -> None:
-        self._places = threading.Semaphore(limit)
+    def __init__(self, limit: int, byte_limit: int = _WAITING_BYTES) -> None:
+        self._limit, self._byte_limit = limit, byte_limit
+        self._calls, self._bytes, self._draining = 0, 0, False
+        self._changed = threading.Condition()
 
     @contextmanager
-    def place(self) -> Iterator[None]:
-        if not self._places.acquire(blocking=False):
-            raise WastelensError(grpc.StatusCode.RESOURCE_EXHAUSTED, "too busy: try again shortly")
+    def place(self, size: int = 0) -> Iterator[None]:
+        with self._changed:
+            if self._draining:
+                raise unavailable("this replica is shutting down: try again")
+            if self._calls >= self._limit or self._bytes + size > self._byte_limit:
+                message = "too busy: try again shortly"
+                raise WastelensError(grpc.StatusCode.RESOURCE_EXHAUSTED, message)
+            self._calls, self._bytes = self._calls + 1, self._bytes + size
         try:
             yield
         finally:
-            self._places.release()
+            with self._changed:
+                self._calls, self._bytes = self._calls - 1, self._bytes - size
+                self._changed.notify_all()
+
+    def drain(self, seconds: float) -> None:
+        """Take no more calls, and wait for those in progress."""
+        with self._changed:
+            self._draining = True
+            self._changed.wait_for(lambda: not self._calls, seconds)

@@ -1,18 +1,22 @@
 """Settings, from arguments or from WASTELENS_* environment variables."""
 
 from pathlib import Path
+from typing import Literal, Self
 
 import loky
 import platformdirs
-from pydantic import Field, PositiveInt
+from pydantic import Field, FilePath, HttpUrl, PositiveInt, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from wastelens.client.channels import Tls
 from wastelens.vision.bundles import SHIPPED_CLASSIFIER, SHIPPED_DETECTOR
 from wastelens.vision.rules import DEFAULT_RULE_SET
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="WASTELENS_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="WASTELENS_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("wastelens"))
     host: str = "127.0.0.1"
@@ -28,8 +32,59 @@ class Settings(BaseSettings):
     cores: PositiveInt = Field(default_factory=loky.cpu_count)
     # For detection and for classification; further calls are refused at once.
     max_waiting_calls: PositiveInt = 128
-    # Where the services in other processes are. Unset means this process's own gRPC address.
+    outbox_megabytes: float = Field(1024, gt=0, allow_inf_nan=False)
+    keep_pictures: Literal["none", "review", "all"] = "review"
+    audit_share: float = Field(0.01, ge=0, le=1)
+    picture_days: float = Field(30, gt=0, le=36500)
+
+    # Where the services in other processes are. Unset means in this process.
     detection_address: str | None = None
     classification_address: str | None = None
     storage_address: str | None = None
     analytics_address: str | None = None
+
+    # What services show each other. Unset means one that is kept in the data folder.
+    service_key: SecretStr | None = Field(None, min_length=32)
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    # Vouches for the other services' certificates.
+    tls_ca: FilePath | None = None
+    # Turns on mutual TLS: callers must show a certificate from this authority.
+    tls_client_ca: FilePath | None = None
+    behind_proxy: bool = False
+    private_network: bool = False
+
+    database_url: SecretStr | None = None
+    s3_url: HttpUrl | None = None
+    s3_bucket: str = "wastelens"
+    s3_access_key: str | None = None
+    s3_secret_key: SecretStr | None = None
+    s3_region: str | None = None
+    triton_address: str | None = None
+    triton_gpu: bool = False
+    triton_tls: bool = False
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if bool(self.tls_cert) != bool(self.tls_key):
+            raise ValueError("TLS needs both --tls-cert and --tls-key")
+        if self.tls_client_ca and not self.tls_cert:
+            raise ValueError("mutual TLS also needs --tls-cert and --tls-key")
+        if self.s3_url and self.s3_url.path != "/":
+            raise ValueError("s3_url takes no path: give the bucket as WASTELENS_S3_BUCKET")
+        return self
+
+    def address_of(self, service: str) -> str | None:
+        address: str | None = getattr(self, f"{service}_address")
+        return address
+
+    @property
+    def own_tls(self) -> Tls:
+        return Tls(self.tls_ca, self.tls_cert, self.tls_key)
+
+    @property
+    def peer_tls(self) -> Tls | bool | None:
+        """How to reach other services. None leaves it to the address, as in the SDK."""
+        if self.tls_cert or self.tls_ca:
+            return self.own_tls
+        return False if self.private_network or self.behind_proxy else None

@@ -1,31 +1,28 @@
 """A replica's own copy of the sites' rules and models, so that no answer waits for storage."""
 
-import re
+import hashlib
+import shutil
 import threading
+import time
+import zipfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-import grpc
-
-from wastelens.client import WastelensError, paging
-from wastelens.client.errors import invalid
-from wastelens.client.limits import DEFAULT_SITE, DEFAULT_WRONG_BIN_RATE
-from wastelens.runtime.files import write_atomically
-from wastelens.runtime.logs import Outage
-from wastelens.v1 import storage_pb2
+from wastelens.client import paging
+from wastelens.client.errors import not_found
+from wastelens.client.limits import DEFAULT_SITE, DEFAULT_WRONG_BIN_RATE, LONG_TIMEOUT_SECONDS
+from wastelens.runtime.callers import checked_site_id
+from wastelens.runtime.files import remove_abandoned, write_atomically
+from wastelens.v1.storage_pb2 import ListSitesRequest, ListSitesResponse, Model, ReadModelRequest
+from wastelens.v1.storage_pb2 import Site as SiteMessage
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 from wastelens.vision.rules import RuleSet, parse_rule_set
 
-_POLL_SECONDS = 2
-_TIMEOUT_SECONDS = 20
-
-
-def checked_site_id(text: str) -> str:
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}|", text):
-        raise invalid(
-            f"site: expected up to 64 lower-case letters, digits, '-' and '_', got {text[:80]!r}"
-        )
-    return text or DEFAULT_SITE
+_TIMEOUT_SECONDS = 10
+# Calls that began before a switch still need the models from before it.
+_RETIRE_AFTER_SECONDS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +32,18 @@ class Site:
     site_id: str
     rules: RuleSet
     wrong_bin_rate: float = DEFAULT_WRONG_BIN_RATE
-    model: storage_pb2.Model | None = None
+    model: Model | None = None
+    # Its own or those for all sites. None for the server's own bundles.
+    detector: Model | None = None
+    classifier: Model | None = None
+
+
+class Follower(Protocol):
+    """A service that keeps the sites' models loaded."""
+
+    def prepare(self, sites: Sequence[Site]) -> None: ...
+
+    def keep_only(self, sites: Sequence[Site]) -> None: ...
 
 
 class SiteMirror:
@@ -46,11 +54,17 @@ class SiteMirror:
         storage: StorageServiceStub,
         same_rules_everywhere: bool = False,
     ) -> None:
-        self._file, self._storage = file, storage
+        self._file, self._storage, self._folder = file, storage, file.parent / "models"
         self.default_rules, self._own_rules = default_rules, not same_rules_everywhere
-        self._refreshing, self._stopping = threading.Lock(), threading.Event()
+        self.followers: list[Follower] = []
+        self._refreshing = threading.Lock()
         saved = self._file.read_bytes() if self._file.exists() else b""
-        self._adopt(storage_pb2.ListSitesResponse.FromString(saved))
+        self._listing = ListSitesResponse.FromString(saved)
+        self._sites = self._sites_in(self._listing)
+        self._switched_at: float | None = time.monotonic()
+
+    def is_whole(self) -> bool:
+        return bool(self._listing.etag)
 
     def find(self, site_id: str) -> Site | None:
         return self._sites.get(checked_site_id(site_id))
@@ -58,52 +72,81 @@ class SiteMirror:
     def get(self, site_id: str) -> Site:
         if site := self.find(site_id):
             return site
-        message = f"no site {site_id!r}: make it with `wastelens site set {site_id}`"
-        raise WastelensError(grpc.StatusCode.NOT_FOUND, message)
+        raise not_found(f"no site {site_id!r}: make it with `wastelens site set {site_id}`")
 
-    def model_file(self, model: storage_pb2.Model) -> Path:
-        return self._file.parent / "models" / model.content_sha256
+    def all(self) -> list[Site]:
+        return list(self._sites.values())
+
+    def get_or_new(self, site_id: str) -> Site:
+        return self.find(site_id) or self._site(SiteMessage(site_id=site_id), self._listing)
+
+    def model_file(self, model: Model) -> Path:
+        """Fetched if need be: a command on this data folder may have renewed the list alone."""
+        file = self._folder / model.content_sha256
+        if not file.exists():
+            write_atomically(file, self._download(model))
+        return file
+
+    def bundle_folder(self, model: Model) -> Path:
+        folder = self._folder / f"{model.content_sha256}.bundle"
+        with zipfile.ZipFile(self.model_file(model)) as archive:
+            for name in archive.namelist():  # storage takes plain names only
+                if not (folder / name).exists():
+                    write_atomically(folder / name, archive.read(name))
+        return folder
 
     def refresh(self) -> None:
-        """Fetch what has changed. A site switches only once its model is on this disk."""
+        """Fetch what has changed. Sites switch only once their models are here and loaded."""
         with self._refreshing:
-            request = storage_pb2.ListSitesRequest(page_size=100, known_etag=self._etag)
+            request = ListSitesRequest(page_size=100, known_etag=self._listing.etag)
             listing, *rest = paging.pages(self._storage.ListSites, request, _TIMEOUT_SECONDS)
-            if listing.etag == self._etag:
+            if listing.etag == self._listing.etag:
                 return
             listing.sites.extend(site for page in rest for site in page.sites)
-            for site in listing.sites:
-                if site.HasField("model") and not self.model_file(site.model).exists():
-                    wanted = storage_pb2.ReadModelRequest(version=site.model.version)
-                    parts = self._storage.ReadModel(wanted, _TIMEOUT_SECONDS)
-                    write_atomically(self.model_file(site.model), b"".join(p.chunk for p in parts))
+            sites = self._sites_in(listing)
+            for follower in self.followers:
+                follower.prepare(list(sites.values()))
             write_atomically(self._file, listing.SerializeToString())
-            self._adopt(listing)
+            self._listing, self._sites, self._switched_at = listing, sites, time.monotonic()
 
-    def follow(self) -> None:
-        """Refresh every few seconds until `stop` is called."""
-        outage = Outage("storage")
-        while not self._stopping.is_set():
-            try:
-                self.refresh()
-                outage.worked()
-            except (grpc.RpcError, OSError, ValueError) as error:
-                outage.failed(error)
-            self._stopping.wait(_POLL_SECONDS)
+    def retire(self, after_seconds: float = _RETIRE_AFTER_SECONDS) -> None:
+        """Unload and delete the models that have been out of service for a while."""
+        with self._refreshing:
+            since = self._switched_at
+            if since is None or time.monotonic() - since < after_seconds:
+                return
+            self._switched_at, sites = None, self.all()
+            for follower in self.followers:
+                follower.keep_only(sites)
+            models = (m for s in sites for m in (s.model, s.detector, s.classifier) if m)
+            wanted = {model.content_sha256 for model in models}
+            for path in self._folder.glob("[!.]*"):
+                if path.stem not in wanted:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+            remove_abandoned(self._folder)
 
-    def stop(self) -> None:
-        self._stopping.set()
+    def _download(self, model: Model) -> Iterator[bytes]:
+        digest, request = hashlib.sha256(), ReadModelRequest(version=model.version)
+        for part in self._storage.ReadModel(request, LONG_TIMEOUT_SECONDS):
+            digest.update(part.chunk)
+            yield part.chunk
+        if digest.hexdigest() != model.content_sha256:
+            raise OSError(f"the stored model {model.version} does not match its hash")
 
-    def _adopt(self, listing: storage_pb2.ListSitesResponse) -> None:
-        self._sites = {DEFAULT_SITE: Site(DEFAULT_SITE, self.default_rules)} | {
-            site.site_id: Site(
-                site.site_id,
-                parse_rule_set(site.rule_set_toml)
-                if site.rule_set_toml and self._own_rules
-                else self.default_rules,
-                site.wrong_bin_rate,
-                site.model if site.HasField("model") else None,
-            )
-            for site in listing.sites
-        }
-        self._etag = listing.etag
+    def _sites_in(self, listing: ListSitesResponse) -> dict[str, Site]:
+        listed = (SiteMessage(site_id=DEFAULT_SITE), *listing.sites)
+        return {site.site_id: self._site(site, listing) for site in listed}
+
+    def _site(self, site: SiteMessage, listing: ListSitesResponse) -> Site:
+        def first(*models: Model) -> Model | None:
+            return next((model for model in models if model.version), None)
+
+        own_rules = site.rule_set_toml and self._own_rules
+        return Site(
+            site.site_id,
+            parse_rule_set(site.rule_set_toml) if own_rules else self.default_rules,
+            site.wrong_bin_rate or DEFAULT_WRONG_BIN_RATE,
+            first(site.model),
+            first(site.detector, listing.detector),
+            first(site.classifier, listing.classifier),
+        )

@@ -1,6 +1,7 @@
 """Times from the wire."""
 
 from datetime import UTC, datetime
+from typing import Any, Protocol
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -12,3 +13,23 @@ def checked_time(name: str, time: Timestamp) -> datetime:
         return time.ToDatetime(UTC)
     except ValueError:
         raise invalid(f"{name}: expected a time in the years 1 to 9999") from None
+
+
+class _Ranged(Protocol):
+    @property
+    def start_time(self) -> Timestamp: ...
+
+    @property
+    def end_time(self) -> Timestamp: ...
+
+    def HasField(self, name: Any, /) -> bool: ...
+
+
+def checked_range(request: _Ranged) -> tuple[datetime | None, datetime | None]:
+    start = checked_time("from", request.start_time) if request.HasField("start_time") else None
+    end = checked_time("to", request.end_time) if request.HasField("end_time") else None
+    if start and end and start > end:
+        raise invalid(
+            f"the range is reversed: from {start.isoformat()} is after to {end.isoformat()}"
+        )
+    return start, end

@@ -1,1 +1,1 @@
-"""The storage service: sites and their models."""
+"""The storage service: sites, devices, models, pictures and data sets."""

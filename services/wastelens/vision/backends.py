@@ -1,10 +1,26 @@
 """Running a bundle's network."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 import onnxruntime
 
 from wastelens.vision.arrays import Floats, Pixels
+
+
+class Network(Protocol):
+    def run(self, pixels: Pixels) -> list[Floats]:
+        """The outputs for one picture."""
+
+    def check(self) -> None:
+        """Returns once the network can run, or raises why it cannot."""
+
+    def retire(self) -> None:
+        """Give up what it holds outside this process."""
+
+
+NetworkLoader = Callable[[Path], Network]
 
 
 class OnnxNetwork:
@@ -15,8 +31,13 @@ class OnnxNetwork:
         options.intra_op_num_threads = 1
         # A memory plan is kept for each input shape, and cameras come in many.
         options.enable_mem_pattern = False
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
     def run(self, pixels: Pixels) -> list[Floats]:
-        """The outputs for one picture."""
-        return [output[0] for output in self._session.run(None, {"pixels": pixels[None]})]
+        return [output[0] for output in self.session.run(None, {"pixels": pixels[None]})]
+
+    def check(self) -> None:
+        pass
+
+    def retire(self) -> None:
+        pass

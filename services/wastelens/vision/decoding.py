@@ -55,6 +55,13 @@ def decode(data: bytes, long_side: int | None = None) -> Picture:
         raise ImageError(f"{NOT_AN_IMAGE}: truncated or damaged ({error})") from None
 
 
+def to_jpeg(pixels: Pixels) -> bytes:
+    """Pixels alone: no EXIF or other metadata."""
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "JPEG", quality=90)
+    return buffer.getvalue()
+
+
 def _decode(image: Image.Image, long_side: int | None) -> Picture:
     width, height = image.size
     if width * height > MAX_IMAGE_PIXELS:

@@ -8,7 +8,7 @@ import numpy as np
 
 from wastelens.vision import boxes
 from wastelens.vision.arrays import Pixels
-from wastelens.vision.backends import OnnxNetwork
+from wastelens.vision.backends import NetworkLoader, OnnxNetwork
 from wastelens.vision.bundles import Bundle, DetectorRecord
 from wastelens.vision.consensus import Look, consensus
 from wastelens.vision.decoding import Picture
@@ -28,9 +28,9 @@ LookMapper = Callable[[Callable[[Look], Detections], list[Look]], Iterable[Detec
 
 
 class Detector:
-    def __init__(self, bundle: Bundle[DetectorRecord]) -> None:
+    def __init__(self, bundle: Bundle[DetectorRecord], load: NetworkLoader = OnnxNetwork) -> None:
         self.record = bundle.record
-        self._network = OnnxNetwork(bundle.folder / NETWORK_FILE)
+        self.networks = [load(bundle.folder / NETWORK_FILE)]
 
     def find(self, picture: Picture) -> Detections:
         """Candidates in pixels of the full image, the most likely first."""
@@ -57,7 +57,7 @@ class Detector:
     def _look(self, picture: Picture, look: Look) -> Detections:
         pixels = fitted(picture.pixels, look.long_side, self.record.side_multiple)
         height, width = pixels.shape[:2]
-        outputs = self._network.run(pixels[:, ::-1] if look.mirrored else pixels)
+        outputs = self.networks[0].run(pixels[:, ::-1] if look.mirrored else pixels)
         guesses = Detections(self.record.labels, *outputs)
         guesses = guesses[(guesses.presence > _MIN_PRESENCE) & _shows_anything(pixels)]
         xyxy = boxes.clip(guesses.xyxy, width, height)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wastelens.vision.arrays import Floats, Pixels
-from wastelens.vision.backends import OnnxNetwork
+from wastelens.vision.backends import NetworkLoader, OnnxNetwork
 from wastelens.vision.bundles import Bundle, ClassifierRecord
 from wastelens.vision.resizing import resized
 
@@ -31,17 +31,17 @@ def combine(votes: Floats, weights: Floats, temperature: float) -> Floats:
 
 
 class Ensemble:
-    def __init__(self, bundle: Bundle[ClassifierRecord]) -> None:
+    def __init__(self, bundle: Bundle[ClassifierRecord], load: NetworkLoader = OnnxNetwork) -> None:
         self.record = bundle.record
         members = self.record.members
-        self._networks = [OnnxNetwork(bundle.folder / f"{m.name}.onnx") for m in members]
+        self.networks = [load(bundle.folder / f"{m.name}.onnx") for m in members]
         self._weights = np.array([member.weight for member in members], np.float32)
         self.input_side = max(member.side for member in members)
 
     def judge(self, pixels: Pixels) -> Opinion:
         outputs = [
             network.run(resized(pixels, member.side, member.side))
-            for member, network in zip(self.record.members, self._networks, strict=True)
+            for member, network in zip(self.record.members, self.networks, strict=True)
         ]
         features, votes, grade_votes = zip(*outputs, strict=True)
         return Opinion(

@@ -1,6 +1,7 @@
 """The wastelens SDK."""
 
 from wastelens.client.asynchronous import AsyncClient
+from wastelens.client.channels import Tls
 from wastelens.client.errors import WastelensError
 from wastelens.client.results import (
     Answer,
@@ -22,6 +23,7 @@ __all__ = [
     "Composition",
     "Decision",
     "Item",
+    "Tls",
     "Vote",
     "WastelensError",
 ]

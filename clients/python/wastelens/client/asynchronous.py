@@ -7,7 +7,13 @@ from typing import Self, Unpack
 import grpc
 
 from wastelens.client import requests, results
-from wastelens.client.channels import DEFAULT_ADDRESS, DEFAULT_TIMEOUT_SECONDS, RETRYING_OPTIONS
+from wastelens.client.channels import (
+    DEFAULT_ADDRESS,
+    DEFAULT_TIMEOUT_SECONDS,
+    RETRYING_OPTIONS,
+    Tls,
+    open_channel,
+)
 from wastelens.client.errors import WastelensError, translated
 from wastelens.client.requests import DetectOptions, Image
 from wastelens.client.results import Answer, Classification, Composition
@@ -20,10 +26,17 @@ class AsyncClient:
     """As `Client`. Make it inside the event loop that will use it."""
 
     def __init__(
-        self, address: str = DEFAULT_ADDRESS, timeout: float = DEFAULT_TIMEOUT_SECONDS
+        self,
+        address: str = DEFAULT_ADDRESS,
+        timeout: float = DEFAULT_TIMEOUT_SECONDS,
+        *,
+        key: str | None = None,
+        tls: Tls | bool | None = None,
     ) -> None:
         self._address, self._timeout = address, timeout
-        self._channel = grpc.aio.insecure_channel(address, RETRYING_OPTIONS)
+        self._channel: grpc.aio.Channel = open_channel(
+            address, RETRYING_OPTIONS, key, tls, grpc.aio
+        )
         self._detection = DetectionServiceStub(self._channel)
         self._classification = ClassificationServiceStub(self._channel)
         self._analytics = AnalyticsServiceStub(self._channel)

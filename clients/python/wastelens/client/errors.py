@@ -22,6 +22,14 @@ def invalid(message: str) -> WastelensError:
     return WastelensError(grpc.StatusCode.INVALID_ARGUMENT, message)
 
 
+def not_found(message: str) -> WastelensError:
+    return WastelensError(grpc.StatusCode.NOT_FOUND, message)
+
+
+def unavailable(message: str) -> WastelensError:
+    return WastelensError(grpc.StatusCode.UNAVAILABLE, message)
+
+
 def describe(error: grpc.RpcError) -> str:
     if error.code() == grpc.StatusCode.UNIMPLEMENTED:
         return "the service for this call does not run there: see `wastelens serve --only`"

@@ -3,6 +3,9 @@
 MAX_IMAGE_BYTES = 32 * 1024 * 1024
 MAX_MESSAGE_BYTES = MAX_IMAGE_BYTES + 1024 * 1024
 MAX_BATCH_IMAGES = 64
+CHUNK_BYTES = 1024 * 1024
+# For calls that move a whole model.
+LONG_TIMEOUT_SECONDS = 600.0
 DEFAULT_SITE = "default"
 DEFAULT_WRONG_BIN_RATE = 0.05
 # Every error about the picture itself starts with one of these.

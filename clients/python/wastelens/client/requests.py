@@ -52,7 +52,7 @@ def detect(image: Image, **options: Unpack[DetectOptions]) -> detection_pb2.Dete
         device_id=options.get("device_id", ""),
         # With an id, a retried request counts once.
         request_id=uuid.uuid4().hex if request_id in (None, "") else str(request_id),
-        captured_at=_with_zone("captured_at", options.get("captured_at")),  # type: ignore[arg-type]
+        captured_at=with_zone("captured_at", options.get("captured_at")),  # type: ignore[arg-type]
         record=options.get("record"),
     )
 
@@ -118,13 +118,13 @@ def composition(
     start: datetime | None, end: datetime | None, site_id: str
 ) -> analytics_pb2.GetCompositionRequest:
     return analytics_pb2.GetCompositionRequest(
-        start_time=_with_zone("start", start),  # type: ignore[arg-type]
-        end_time=_with_zone("end", end),  # type: ignore[arg-type]
+        start_time=with_zone("start", start),  # type: ignore[arg-type]
+        end_time=with_zone("end", end),  # type: ignore[arg-type]
         site_id=site_id,
     )
 
 
-def _with_zone(name: str, time: datetime | None) -> datetime | None:
+def with_zone(name: str, time: datetime | None) -> datetime | None:
     if time is not None and (not isinstance(time, datetime) or time.utcoffset() is None):
         raise invalid(f"{name}: expected a datetime with a time zone, got {time!r}")
     return time

@@ -6,12 +6,18 @@ from typing import Self, Unpack
 
 import grpc
 
-from wastelens.client import paging, requests, results
-from wastelens.client.channels import DEFAULT_ADDRESS, DEFAULT_TIMEOUT_SECONDS, RETRYING_OPTIONS
+from wastelens.client import requests, results
+from wastelens.client.channels import (
+    DEFAULT_ADDRESS,
+    DEFAULT_TIMEOUT_SECONDS,
+    RETRYING_OPTIONS,
+    Tls,
+    open_channel,
+)
 from wastelens.client.errors import WastelensError, translated
 from wastelens.client.requests import DetectOptions, Image
 from wastelens.client.results import Answer, Classification, Composition
-from wastelens.v1 import storage_pb2
+from wastelens.client.storage import StorageCalls
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceStub
 from wastelens.v1.classification_pb2 import TeachResponse
 from wastelens.v1.classification_pb2_grpc import ClassificationServiceStub
@@ -19,16 +25,24 @@ from wastelens.v1.detection_pb2_grpc import DetectionServiceStub
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 
 
-class Client:
-    """Safe to share between threads. `timeout` is each call's deadline, retries included."""
+class Client(StorageCalls):
+    """Safe to share between threads. `timeout` is each call's deadline, retries included.
+
+    With a `key`, a server on another machine is reached over TLS unless `tls` is False.
+    """
 
     def __init__(
-        self, address: str = DEFAULT_ADDRESS, timeout: float = DEFAULT_TIMEOUT_SECONDS
+        self,
+        address: str = DEFAULT_ADDRESS,
+        timeout: float = DEFAULT_TIMEOUT_SECONDS,
+        *,
+        key: str | None = None,
+        tls: Tls | bool | None = None,
     ) -> None:
         self._address, self._timeout = address, timeout
-        self._channel = grpc.insecure_channel(address, RETRYING_OPTIONS)
+        self._channel: grpc.Channel = open_channel(address, RETRYING_OPTIONS, key, tls)
         self._detection = DetectionServiceStub(self._channel)
-        self._classification = ClassificationServiceStub(self._channel)
+        self._classification: ClassificationServiceStub = ClassificationServiceStub(self._channel)
         self._analytics = AnalyticsServiceStub(self._channel)
         self._storage = StorageServiceStub(self._channel)
 
@@ -79,37 +93,3 @@ class Client:
         request = requests.composition(start, end, site_id)
         with translated(self._address):
             return Composition.from_message(self._analytics.GetComposition(request, self._timeout))
-
-    def update_site(
-        self, site_id: str, rule_set_toml: str | None = None, wrong_bin_rate: float | None = None
-    ) -> storage_pb2.Site:
-        """Change what is given, and make the site if it is new."""
-        request = storage_pb2.UpdateSiteRequest(
-            site_id=site_id, rule_set_toml=rule_set_toml, wrong_bin_rate=wrong_bin_rate
-        )
-        with translated(self._address):
-            return self._storage.UpdateSite(request, self._timeout)
-
-    def sites(self) -> list[storage_pb2.Site]:
-        with translated(self._address):
-            pages = paging.pages(
-                self._storage.ListSites, storage_pb2.ListSitesRequest(), self._timeout
-            )
-            return [site for page in pages for site in page.sites]
-
-    def models(self, site_id: str = "") -> list[storage_pb2.Model]:
-        """A site's taught versions, oldest first."""
-        request = storage_pb2.ListModelsRequest(site_id=site_id)
-        with translated(self._address):
-            pages = paging.pages(self._storage.ListModels, request, self._timeout)
-            return [model for page in pages for model in page.models]
-
-    def promote(self, version: str) -> storage_pb2.Site:
-        request = storage_pb2.PromoteModelRequest(version=version)
-        with translated(self._address):
-            return self._storage.PromoteModel(request, self._timeout)
-
-    def roll_back(self, site_id: str = "") -> storage_pb2.Site:
-        request = storage_pb2.RollBackModelRequest(site_id=site_id)
-        with translated(self._address):
-            return self._storage.RollBackModel(request, self._timeout)

@@ -8,10 +8,11 @@ down_revision = None
 
 
 def upgrade() -> None:
+    big_id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
     texts = ("device_id", "site_id", "request_id", "state", "stream", "profile")
     op.create_table(
         "observations",
-        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("id", big_id, primary_key=True),
         sa.Column("key", sa.String, nullable=False, unique=True),
         sa.Column("captured_at", sa.DateTime(timezone=True), nullable=False, index=True),
         sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
@@ -24,7 +25,7 @@ def upgrade() -> None:
     numbers = ("confidence", "box_left", "box_top", "box_right", "box_bottom")
     op.create_table(
         "items",
-        sa.Column("observation_id", sa.Integer, sa.ForeignKey("observations.id"), primary_key=True),
+        sa.Column("observation_id", big_id, sa.ForeignKey("observations.id"), primary_key=True),
         sa.Column("position", sa.Integer, primary_key=True),
         *(sa.Column(name, sa.String, nullable=False) for name in ("category", "grade", "stream")),
         *(sa.Column(name, sa.Boolean, nullable=False) for name in ("unsure", "hazard")),

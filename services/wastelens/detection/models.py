@@ -1,0 +1,28 @@
+"""A detector bundle as the service uses it."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from wastelens.runtime.sites import Site
+from wastelens.vision.backends import NetworkLoader
+from wastelens.vision.bundles import DetectorRecord, load_bundle
+from wastelens.vision.calibration import Calibration, load_calibration
+from wastelens.vision.detector import Detector
+from wastelens.vision.sorting import Sorter
+
+
+class ServingDetector(Detector):
+    def __init__(self, folder: Path, load: NetworkLoader) -> None:
+        super().__init__(load_bundle(folder, DetectorRecord), load)
+        self._fast_examples = load_calibration(folder, "fast")
+        self._accurate_examples = load_calibration(folder, "accurate")
+        self.sorter = lru_cache(maxsize=4096)(self._make_sorter)
+
+    def _make_sorter(self, site: Site, judged: bool, taught: bool) -> Sorter:
+        examples = self._accurate_examples if judged else self._fast_examples
+        if taught and site.model:
+            own_examples = Calibration.from_message(site.model.calibration)
+            if own_examples.can_bound(site.wrong_bin_rate):
+                examples = own_examples
+        thresholds = self.record.accurate if judged else self.record.fast
+        return Sorter(site.rules, thresholds, examples.threshold(site.rules, site.wrong_bin_rate))

@@ -1,0 +1,154 @@
+"""The RPCs for pictures that are kept for review, and for erasing a picture everywhere."""
+
+import hashlib
+import io
+from collections.abc import Collection, Iterator
+
+import grpc
+from sqlalchemy import Connection, delete, select, union
+
+from wastelens.client.errors import not_found
+from wastelens.runtime.callers import ADMINS, SERVICES, caller, checked_id
+from wastelens.runtime.rpc import rpc
+from wastelens.runtime.times import checked_range, checked_time
+from wastelens.storage import registry, versions
+from wastelens.storage.calls import CONFIGURATION, Calls, checked_sha256, numbered_page, page_size
+from wastelens.storage.tables import (
+    dataset_images,
+    datasets,
+    erasures,
+    model_pictures,
+    models,
+    picture_sources,
+    pictures,
+)
+from wastelens.v1 import pictures_pb2 as messages
+from wastelens.v1.storage_pb2 import Model
+from wastelens.vision.taught_photos import without_photos
+
+
+def visible_pictures(connection: Connection, picture_ids: Collection[str]) -> set[str]:
+    """Those that the caller's sites hold, for review or in a data set."""
+    in_review = select(pictures.c.picture_id).where(pictures.c.picture_id.in_(picture_ids))
+    in_sets = select(dataset_images.c.picture_id).join(datasets)
+    in_sets = in_sets.where(dataset_images.c.picture_id.in_(picture_ids))
+    if sites := caller().sites:
+        in_review = in_review.where(pictures.c.site_id.in_(sites))
+        in_sets = in_sets.where(datasets.c.site_id.in_(sites))
+    return set(connection.scalars(union(in_review, in_sets)))
+
+
+class PictureCalls(Calls):
+    @rpc(SERVICES)
+    def StorePicture(
+        self, request: messages.StorePictureRequest, context: grpc.ServicerContext
+    ) -> messages.StorePictureResponse:
+        picture, source = request.picture, checked_sha256("source_sha256", request.source_sha256)
+        name = picture.picture_id = hashlib.sha256(request.content).hexdigest()
+        row = {
+            "observation_key": picture.observation_key,
+            "picture_id": name,
+            "site_id": picture.site_id,
+            "device_id": picture.device_id,
+            "captured_at": checked_time("captured_at", picture.captured_at),
+            "received_at": checked_time("received_at", picture.received_at),
+            "record": picture.SerializeToString(),
+        }
+        insert = self.database.insert
+        with self.contents.adding({name: io.BytesIO(request.content)}) as connection:
+            erased = select(erasures).where(erasures.c.sha256.in_([name, source]))
+            added = not connection.execute(erased).first() and connection.scalar(
+                insert(pictures).on_conflict_do_nothing().returning(pictures.c.id), row
+            )
+            if added:
+                origin = {"source_sha256": source, "picture_id": name}
+                connection.execute(insert(picture_sources).on_conflict_do_nothing(), origin)
+        if not added:
+            self.contents.release([name])
+        return messages.StorePictureResponse()
+
+    @rpc(ADMINS)
+    def ListPictures(
+        self, request: messages.ListPicturesRequest, context: grpc.ServicerContext
+    ) -> messages.ListPicturesResponse:
+        size, (start, end) = page_size(request.page_size), checked_range(request)
+        page = select(pictures.c.id, pictures.c.record).order_by(pictures.c.id).limit(size + 1)
+        page = page.where(pictures.c.id > numbered_page(request.page_token))
+        if sites := caller().chosen_sites(request.site_id):
+            page = page.where(pictures.c.site_id.in_(sites))
+        if checked_id("device_id", request.device_id):
+            page = page.where(pictures.c.device_id == request.device_id)
+        if start:
+            page = page.where(pictures.c.captured_at >= start)
+        if end:
+            page = page.where(pictures.c.captured_at < end)
+        with self.database.reading() as connection:
+            rows = connection.execute(page).all()
+        return messages.ListPicturesResponse(
+            pictures=[messages.Picture.FromString(row.record) for row in rows[:size]],
+            next_page_token=str(rows[size - 1].id) if len(rows) > size else "",
+        )
+
+    @rpc(ADMINS)
+    def ReadPicture(
+        self, request: messages.ReadPictureRequest, context: grpc.ServicerContext
+    ) -> Iterator[messages.ReadPictureResponse]:
+        name = checked_sha256("picture_id", request.picture_id)
+        with self.database.reading() as connection:
+            if not visible_pictures(connection, [name]):
+                raise not_found(f"no picture {name}")
+        for chunk in self.contents.store.read(name):
+            yield messages.ReadPictureResponse(chunk=chunk)
+
+    @rpc(ADMINS)
+    def ErasePicture(
+        self, request: messages.ErasePictureRequest, context: grpc.ServicerContext
+    ) -> messages.ErasePictureResponse:
+        with self.database.reading() as connection:
+            names = _all_names(connection, checked_sha256("picture_id", request.picture_id))
+            holders = select(models.c.record).join(model_pictures).distinct()
+            records = connection.scalars(holders.where(model_pictures.c.picture_id.in_(names)))
+            taught = sorted(map(Model.FromString, records), key=lambda model: model.version)
+            is_own = visible_pictures(connection, names) or any(
+                caller().covers(model.site_id) for model in taught
+            )
+        if caller().sites and not is_own:
+            raise not_found(f"no picture {request.picture_id} at this key's sites")
+        for model in taught:
+            self._erase_from_model(model.version, names)
+        with self.database.writing() as connection:
+            self.contents.lock(connection, names)
+            remember = self.database.insert(erasures).on_conflict_do_nothing()
+            connection.execute(remember, [{"sha256": name} for name in names])
+            in_review = connection.execute(delete(pictures).where(pictures.c.picture_id.in_(names)))
+            changed = versions.erase_pictures(connection, names)
+        self.contents.release(names)
+        return messages.ErasePictureResponse(
+            review_count=in_review.rowcount,
+            dataset_versions=[one.version for one in changed if caller().covers(one.site_id)],
+            model_versions=[one.version for one in taught if caller().covers(one.site_id)],
+        )
+
+    def _erase_from_model(self, version: str, names: Collection[str]) -> None:
+        replaced = False
+        while not replaced:  # another erase may rewrite the model in the meantime
+            with self.database.reading() as connection:
+                model = registry.get_model(connection, version)
+            old = model.content_sha256
+            content = without_photos(io.BytesIO(self.contents.whole(old)), names)
+            new = hashlib.sha256(content).hexdigest()
+            with self.contents.adding({new: io.BytesIO(content)}) as connection:
+                self.database.wait_for_turn(connection, CONFIGURATION)
+                if replaced := registry.get_model(connection, version).content_sha256 == old:
+                    registry.replace_content(connection, model, new)
+                    held = delete(model_pictures).filter_by(version=version)
+                    connection.execute(held.where(model_pictures.c.picture_id.in_(names)))
+            self.contents.release([old, new])
+        self._after_change()
+
+
+def _all_names(connection: Connection, name: str) -> set[str]:
+    """A review picture and the file that it was made from are the same picture."""
+    source, made = picture_sources.c.source_sha256, picture_sources.c.picture_id
+    pairs = connection.execute(select(source, made).where((source == name) | (made == name)))
+    return {name, *(one for pair in pairs for one in pair)}

@@ -1,0 +1,58 @@
+"""The RPCs for sites."""
+
+import grpc
+
+from wastelens.client.errors import invalid
+from wastelens.runtime.callers import ADMINS, READERS, caller, checked_id
+from wastelens.runtime.rpc import rpc
+from wastelens.storage import registry
+from wastelens.storage.calls import Calls, page_size, refusing_bad_values
+from wastelens.storage.tables import sites
+from wastelens.v1.storage_pb2 import ListSitesRequest, ListSitesResponse, Site, UpdateSiteRequest
+from wastelens.vision.rules import parse_rule_set
+
+_MAX_WRONG_BIN_RATE = 0.5
+
+
+class SiteCalls(Calls):
+    @rpc(ADMINS)
+    def UpdateSite(self, request: UpdateSiteRequest, context: grpc.ServicerContext) -> Site:
+        site_id = caller().site(request.site_id)
+        changes: dict[str, str | float] = {}
+        if request.HasField("rule_set_toml"):
+            if request.rule_set_toml:
+                with refusing_bad_values():
+                    parse_rule_set(request.rule_set_toml)
+            changes["rule_set_toml"] = request.rule_set_toml
+        if request.HasField("wrong_bin_rate"):
+            if not 0 < request.wrong_bin_rate <= _MAX_WRONG_BIN_RATE:
+                raise invalid(
+                    f"wrong-bin rate: expected a share above 0 and up to {_MAX_WRONG_BIN_RATE}"
+                    f" (0.05 is 5%), got {request.wrong_bin_rate:g}"
+                )
+            changes["wrong_bin_rate"] = request.wrong_bin_rate
+        with self._changing() as connection:
+            return registry.change_site(connection, site_id, **changes)
+
+    @rpc(READERS)
+    def ListSites(
+        self, request: ListSitesRequest, context: grpc.ServicerContext
+    ) -> ListSitesResponse:
+        size = page_size(request.page_size, default=20, largest=100)
+        after = checked_id("page_token", request.page_token)
+        page = registry.SITES_WITH_MODELS.where(sites.c.site_id > after).order_by(sites.c.site_id)
+        if caller().sites:
+            page = page.where(sites.c.site_id.in_(caller().sites))
+        with self.database.reading() as connection:
+            etag = registry.sites_etag(connection)
+            if etag == request.known_etag:
+                return ListSitesResponse(etag=etag)
+            found = registry.as_sites(connection, list(connection.execute(page.limit(size + 1))))
+            everywhere = registry.get_site(connection, registry.ALL_SITES)
+        return ListSitesResponse(
+            sites=found[:size],
+            next_page_token=found[size - 1].site_id if len(found) > size else "",
+            etag=etag,
+            detector=everywhere.detector if everywhere.HasField("detector") else None,
+            classifier=everywhere.classifier if everywhere.HasField("classifier") else None,
+        )
