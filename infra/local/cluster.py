@@ -62,6 +62,7 @@ class Cluster:
             shared |= {f"{name}_address": addresses[0] for name, addresses in replicas.items()}
             shared |= {"detection_address": balancer.address}
             database = postgresql.fresh_settings()
+            self.database_url = database["database_url"]
             own = {"storage": database | minio.fresh_settings(), "analytics": database}
             own["detection"] = own["classification"] = {"triton_address": triton.address}
             self.services = {

@@ -149,6 +149,8 @@ class Triton(Program):
 _NGINX = """
 daemon off;
 master_process off;
+# Its default group does not exist on Debian. With one process, it changes to no user anyway.
+user root;
 pid {folder}/nginx.pid;
 events {{ worker_connections 4096; }}
 http {{

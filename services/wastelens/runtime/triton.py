@@ -21,9 +21,9 @@ from wastelens.vision.triton_models import MODEL_FILE, model_config, model_name
 _CHECK_SECONDS, _RUN_SECONDS = 3, 10
 # TensorRT takes minutes to build an engine.
 _LOAD_SECONDS = 900
+# No round robin: a load must reach the server that lacked the model.
 _OPTIONS = [
     *BASE_OPTIONS,
-    ("grpc.lb_policy_name", "round_robin"),
     # Triton hangs up on pings less than five minutes apart, unless it is told otherwise.
     ("grpc.keepalive_time_ms", 600_000),
 ]
