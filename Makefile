@@ -4,7 +4,7 @@ PIP_INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 DATA ?= $(or $(WASTELENS_TEST_DATA),../shared/data)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install run servers cluster test lint protos train bench accuracy soak
+.PHONY: install run servers cluster test lint protos train bench bench-fleet accuracy soak
 
 install: .venv/installed
 
@@ -38,6 +38,9 @@ accuracy: .venv/installed-dev
 
 bench: .venv/installed-dev .venv-peer/installed
 	$(BIN)/python -m tests.benchmarks.speed
+
+bench-fleet: .venv/installed-dev servers
+	$(BIN)/python -m tests.benchmarks.fleet
 
 soak: .venv/installed-dev
 	$(BIN)/pytest -m soak

@@ -11,17 +11,17 @@ import psutil
 MAX_REQUESTS = 5000
 
 
-def http_caller(port, path, form_field=None):
+def http_caller(port, path, form_field=None, headers=None):
     """The standard library's client, which takes the least CPU from the server."""
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
 
     def call(image):
-        headers = {}
+        sent = dict(headers or {})
         if form_field:
             part = f'Content-Disposition: form-data; name="{form_field}"; filename="a"'
             image = f"--part\r\n{part}\r\n\r\n".encode() + image + b"\r\n--part--\r\n"
-            headers = {"Content-Type": "multipart/form-data; boundary=part"}
-        connection.request("POST", path, image, headers)
+            sent["Content-Type"] = "multipart/form-data; boundary=part"
+        connection.request("POST", path, image, sent)
         reply = connection.getresponse()
         body = reply.read()
         assert reply.status == 200, body
