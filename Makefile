@@ -3,6 +3,8 @@ BIN := .venv/bin
 PIP_INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 DATA ?= $(or $(WASTELENS_TEST_DATA),../shared/data)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# The tests start hundreds of processes, and each would compile every library again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install run servers cluster test lint protos train bench bench-fleet accuracy soak
 
@@ -50,6 +52,7 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP_INSTALL) --editable .
+	$(BIN)/python -m compileall -q services clients/python/wastelens
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip

@@ -201,7 +201,7 @@ def main():
         Client(cluster.address, key=cluster.service_key) as admin,
         closing(open_channel(cluster.address, BASE_OPTIONS, cluster.service_key)) as channel,
     ):
-        key = admin.add_device("load", calls_per_minute=10**6)
+        key = admin.add_device("load", "admin")  # which has no limits of its own
         for row in itertools.chain(
             answering(cluster, admin, key, images),
             overload(cluster, key, images),

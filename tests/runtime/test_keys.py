@@ -1,6 +1,7 @@
 import asyncio
 import json
 import socket
+import threading
 from types import SimpleNamespace
 
 import grpc
@@ -161,6 +162,19 @@ def test_each_key_has_its_own_rate_limit(keyed, battery):
     ]
     assert [reply.status_code for reply in replies] == [200, 200, 200, 429, 200]
     assert "retry-after" in replies[3].headers
+
+
+def test_a_device_whose_uploads_hang_holds_up_no_other(keyed, battery):
+    key, over = keyed.client.add_device("hanging"), threading.Event()
+    with grpc.insecure_channel(keyed.address) as channel:
+        detect = channel.stream_unary("/wastelens.v1.DetectionService/Detect")
+        calls = [detect.future(iter(over.wait, True), metadata=bearer(key)) for _ in range(40)]
+        try:
+            eventually(lambda: sum(call.done() for call in calls) == 8)
+            assert {call.code().name for call in calls if call.done()} == {"RESOURCE_EXHAUSTED"}
+            assert keyed.client_with(keyed.keys.device).detect(battery, record=False).items
+        finally:
+            over.set()
 
 
 def test_the_asyncio_client_shows_its_key(keyed):

@@ -4,10 +4,7 @@ import sqlite3
 import threading
 from pathlib import Path
 
-import grpc
-
-from wastelens.client import WastelensError
-from wastelens.client.errors import unavailable
+from wastelens.client.errors import exhausted, unavailable
 from wastelens.detection.picture_spool import PictureSpool
 from wastelens.runtime import metrics
 from wastelens.v1.analytics_pb2 import Observation, RecordObservationsRequest
@@ -47,8 +44,7 @@ class Outbox:
 
     def check_room(self) -> None:
         if self._size >= self._limit:
-            message = "the outbox is full, since analytics has not taken its answers: try later"
-            raise WastelensError(grpc.StatusCode.RESOURCE_EXHAUSTED, message)
+            raise exhausted("the outbox is full, since analytics has not taken its answers")
 
     def check(self) -> None:
         self.check_room()

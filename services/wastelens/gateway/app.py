@@ -41,10 +41,10 @@ def create_metrics_app(settings: Settings, gate: Gate, **options: Any) -> FastAP
 
     @app.get("/metrics", include_in_schema=False)
     async def metrics(request: Request) -> Response:
-        gate.admit(request.state.caller, READERS)
         if request.state.caller.sites:
             raise denied("metrics cover all sites, and this key is limited to some")
-        text = prometheus_client.generate_latest()
+        with gate.admitted(request.state.caller, READERS):
+            text = prometheus_client.generate_latest()
         return Response(text, media_type=prometheus_client.CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/livez", include_in_schema=False)

@@ -8,10 +8,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-import grpc
-
-from wastelens.client import WastelensError
-from wastelens.client.errors import unavailable
+from wastelens.client.errors import exhausted, unavailable
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -72,8 +69,7 @@ class Admission:
             if self._draining:
                 raise unavailable("this replica is shutting down: try again")
             if self._calls >= self._limit or self._bytes + size > self._byte_limit:
-                message = "too busy: try again shortly"
-                raise WastelensError(grpc.StatusCode.RESOURCE_EXHAUSTED, message)
+                raise exhausted("too busy: try again shortly")
             self._calls, self._bytes = self._calls + 1, self._bytes + size
         try:
             yield

@@ -1,14 +1,17 @@
 """From a request's headers to its caller, for gRPC and HTTP alike."""
 
 import hmac
-from collections.abc import Iterable
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 import grpc
 from token_bucket import Limiter, MemoryStorage
 
 from wastelens.client import WastelensError
-from wastelens.client.errors import unavailable
+from wastelens.client.errors import exhausted, unavailable
 from wastelens.runtime.callers import TRUSTED, Caller, Role, denied
 from wastelens.runtime.keys import KeyMirror
 from wastelens.v1 import devices_pb2
@@ -19,6 +22,8 @@ _ROLES = {
     devices_pb2.ROLE_ADMIN: Role.ADMIN,
 }
 _PROXY_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via")
+# A bin stands in the street, and its key must not be enough to take all of a replica's threads.
+_MAX_CALLS_OF_A_DEVICE = 32
 _HOW_TO_GET_ONE = "`wastelens device add` issues one"
 
 
@@ -37,6 +42,7 @@ class Gate:
         # While this is None, only the service key passes.
         self.keys: KeyMirror | None = None
         self._limiter = lru_cache(None)(lambda rate: Limiter(rate / 60, rate, MemoryStorage()))
+        self._open_calls, self._counting = Counter[str](), threading.Lock()
 
     def knows_keys(self) -> bool:
         return self.keys is not None and self.keys.is_whole()
@@ -69,10 +75,21 @@ class Gate:
         sites = frozenset(device.site_ids)
         return Caller(device.device_id, _ROLES[device.role], sites, device.calls_per_minute)
 
-    def admit(self, caller: Caller, roles: Role) -> None:
+    @contextmanager
+    def admitted(self, caller: Caller, roles: Role) -> Iterator[None]:
         if caller.role not in roles:
             raise denied(f"a key with the role {str(caller.role.name).lower()} may not do this")
-        rate = caller.calls_per_minute
-        if rate and not self._limiter(rate).consume(caller.name):
-            message = f"this key may make {rate} calls a minute: try again shortly"
-            raise WastelensError(grpc.StatusCode.RESOURCE_EXHAUSTED, message)
+        rate, name = caller.calls_per_minute, caller.name
+        if rate and not self._limiter(rate).consume(name):
+            raise exhausted(f"this key may make {rate} calls a minute: try again shortly")
+        with self._counting:
+            if caller.role is Role.DEVICE and self._open_calls[name] >= _MAX_CALLS_OF_A_DEVICE:
+                raise exhausted(f"this key may have {_MAX_CALLS_OF_A_DEVICE} calls in progress")
+            self._open_calls[name] += 1
+        try:
+            yield
+        finally:
+            with self._counting:
+                self._open_calls[name] -= 1
+                if not self._open_calls[name]:
+                    del self._open_calls[name]

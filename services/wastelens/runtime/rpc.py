@@ -108,10 +108,10 @@ class Guard(grpc.ServerInterceptor):
         try:
             headers = dict(context.invocation_metadata())
             caller = self._gate.identify(bearer_key(str(headers.get("authorization", ""))), headers)
-            self._gate.admit(caller, roles)
             # gRPC runs each call in a context of its own.
             current_caller.set(caller)
-            yield
+            with self._gate.admitted(caller, roles):
+                yield
         except Exception as error:
             refusal = _as_refusal(error, method)
             metrics.CALLS.labels(method, refusal.code.name).inc()

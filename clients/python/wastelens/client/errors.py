@@ -30,6 +30,10 @@ def unavailable(message: str) -> WastelensError:
     return WastelensError(grpc.StatusCode.UNAVAILABLE, message)
 
 
+def exhausted(message: str) -> WastelensError:
+    return WastelensError(grpc.StatusCode.RESOURCE_EXHAUSTED, message)
+
+
 def describe(error: grpc.RpcError) -> str:
     if error.code() == grpc.StatusCode.UNIMPLEMENTED:
         return "the service for this call does not run there: see `wastelens serve --only`"
