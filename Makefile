@@ -19,7 +19,7 @@ cluster: .venv/installed-dev servers
 	$(BIN)/python -m infra.local.cluster
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

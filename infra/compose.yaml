@@ -79,6 +79,7 @@ services:
     restart: unless-stopped
     ports: ["127.0.0.1:50051:50051", "127.0.0.1:8080:8080"]
     volumes:
+      - ./nginx/nginx.conf:/etc/nginx/nginx.conf:ro
       - ./nginx:/etc/nginx/wastelens:ro
       - ./nginx/compose.conf:/etc/nginx/conf.d/0-upstreams.conf:ro
       - ./nginx/plain.conf:/etc/nginx/conf.d/default.conf:ro

@@ -9,6 +9,8 @@ from tests.support.data import DATA
 from tests.support.pictures import battery_on_floor, encoded
 from tests.support.servers import WASTELENS, Server, installed
 
+# Two test processes share the cores, and spinning OpenMP threads would starve each other.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

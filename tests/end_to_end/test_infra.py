@@ -84,9 +84,10 @@ def test_nginx(tmp_path, upstreams, servers):
     # The check looks its name server up and binds its ports.
     text = re.sub(r"resolver \S+", "resolver 127.0.0.1", text)
     text = re.sub(r"listen \d+", lambda _: f"listen 127.0.0.1:{free_port()}", text)
-    (tmp_path / "nginx.conf").write_text(
-        f"user root; pid {tmp_path}/pid; events {{}} http {{ {text} }}"
-    )
+    (tmp_path / "conf.d").mkdir()
+    (tmp_path / "conf.d/all.conf").write_text(text)
+    main = (folder / "nginx.conf").read_text().replace("/tmp/", f"{tmp_path}/")
+    (tmp_path / "nginx.conf").write_text(f"user root; {main}")
     checked("programs/bin/nginx", "-t", "-e", "stderr", "-c", tmp_path / "nginx.conf")
 
 

@@ -1,6 +1,7 @@
 import resource
 import signal
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -17,6 +18,8 @@ from wastelens.v1.detection_pb2_grpc import DetectionServiceStub
 from wastelens.v1.storage_pb2 import ListSitesRequest
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 from wastelens.v1.types_pb2 import PROFILE_FAST
+from wastelens.vision.bundles import SHIPPED_DETECTOR
+from wastelens.vision.rules import rule_set_text
 
 OFFICE = "storage,analytics"
 
@@ -145,3 +148,25 @@ def test_one_trace_follows_a_request_and_metrics_count_it(tmp_path, battery, mon
     names = {span.name.rsplit("/")[-1] for span in collector.spans if span.trace_id == trace_id}
     assert names >= {"detect", "Detect", "Classify"}
     assert key not in str(collector.spans)
+
+
+def test_a_replica_outlasts_a_lost_model_and_an_empty_database(tmp_path, battery):
+    port = free_port()
+    with replica_of(port, tmp_path / "replica") as replica:
+
+        def answer(client=replica.client):
+            return client.detect(battery, profile="fast", record=False)
+
+        with Server(tmp_path / "office", only=OFFICE, grpc_port=port) as office:
+            device = replica.client_with(office.client.add_device("bin"))
+            eventually(replica.is_serving)
+            lost = office.client.add_model(SHIPPED_DETECTOR)
+            (office.data_dir / "objects" / lost.content_sha256).unlink()
+            office.client.promote(lost.version)
+            office.client.update_site("default", rule_set_text("germany"))
+            eventually(lambda: answer().decision.stream == "sammelstelle")
+            assert answer(device).model_version != lost.version
+        with Server(tmp_path / "empty", only=OFFICE, grpc_port=port):
+            time.sleep(3)  # a poll or two
+            assert answer(device).decision.stream == "sammelstelle"
+            assert replica.metric("wastelens_dependency_up", dependency="keys from storage") == 0

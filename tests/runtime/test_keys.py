@@ -112,11 +112,18 @@ def test_an_admin_of_one_site_reaches_no_other(keyed):
         outcome(admin.add_device, "spy", "viewer", ["south"]),
         outcome(admin.revoke_device, "admin"),
         outcome(admin.read_picture, other),
-        outcome(admin.erase_picture, other),
         outcome(create_dataset, as_admin, "stolen", [image(picture_id=other)]),
         outcome(create_dataset, as_admin, "copy", [image(b"x")], parent_version="southern"),
     ]
-    assert refused == ["PERMISSION_DENIED"] * 3 + ["NOT_FOUND"] * 5
+    assert refused == ["PERMISSION_DENIED"] * 3 + ["NOT_FOUND"] * 4
+    both = unique()
+    for name in ("north", "south"):
+        picture_id = store_picture(stub, both, site_id=name)
+        create_dataset(stub, f"{name}-too", [image(both)], site_id=name)
+    erased = admin.erase_picture(picture_id)
+    assert (erased.review_count, erased.dataset_versions) == (1, ["north-too@1"])
+    erased = keyed.client.erase_picture(picture_id)
+    assert (erased.review_count, erased.dataset_versions) == (1, ["south-too@1"])
 
 
 def test_http_needs_the_same_keys(keyed, battery):

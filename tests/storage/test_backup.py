@@ -64,7 +64,7 @@ def test_a_restored_backup_holds_all_and_takes_more(tmp_path, fresh_stores, cli)
 def test_a_damaged_backup_restores_nothing(tmp_path, cli):
     cli("model", "add", SHIPPED_DETECTOR)
     cli("backup", "saved")
-    next((tmp_path / "saved/objects").iterdir()).write_bytes(b"rot")
+    next((tmp_path / "saved/objects").glob("[0-9a-f]*")).write_bytes(b"rot")
     assert "damaged" in cli("restore", "saved", "--data-dir", "new").stderr
     with closing(sqlite3.connect(tmp_path / "new/storage.sqlite")) as database:
         assert database.execute("SELECT count(*) FROM models").fetchall() == [(0,)]

@@ -48,6 +48,7 @@ def test_expired_pictures_are_really_deleted_unless_a_data_set_holds_them(tmp_pa
 
 
 def test_listing_filters_and_a_repeated_delivery(office, stub):
+    office.client.update_site("elsewhere")
     for _ in range(2):
         new = store_picture(stub, b"new", observation_key="once", device_id="lister")
     old = store_picture(stub, unique(), 3, device_id="lister", site_id="elsewhere")
@@ -71,8 +72,19 @@ def test_an_erase_reaches_review_data_sets_and_late_deliveries(office, stub, by_
     left = stub.GetDataset(GetDatasetRequest(version=f"{name}@1"))
     assert (left.image_counts, left.box_count, left.erased_count) == ({"train": 1}, 1, 1)
     store_picture(stub, content, source=original)
+    assert create_dataset(stub, name, [image(original), image(unique())]).erased_count == 1
     assert not {picture_id, sha256(original)} & stored_objects(office.data_dir, office.settings)
     assert picture_id not in [one.picture_id for one in office.client.pictures()]
+
+
+def test_a_command_with_another_object_store_erases_nothing(office, stub, cli):
+    picture_id = store_picture(stub, unique())
+    if database_url := office.settings.get("database_url"):
+        result = cli("picture", "erase", picture_id, WASTELENS_DATABASE_URL=database_url)
+        assert "not the database's own object store" in result.stderr
+    assert "no database" in cli("picture", "erase", picture_id, "--data-dir", "typo").stderr
+    assert "did you mean" in cli("picture", "list", WASTELENS_DATABSE_URL="x").stderr
+    assert office.client.erase_picture(picture_id).review_count == 1
 
 
 def test_an_erase_reaches_taught_models(tmp_path, cli):
@@ -81,7 +93,7 @@ def test_an_erase_reaches_taught_models(tmp_path, cli):
         (tmp_path / f"lesson/token/{seed}.jpg").write_bytes(token((200, 0, 0), seed))
     cli("teach", "lesson")
     data_dir = tmp_path / "default-data"
-    (stored,) = (data_dir / "objects").iterdir()
+    (stored,) = (data_dir / "objects").glob("[0-9a-f]*")
     views = SiteModel.load(stored).examples[0].views
 
     assert "erased from default-1" in cli("picture", "erase", "lesson/token/0.jpg").stdout

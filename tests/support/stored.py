@@ -27,9 +27,9 @@ def bucket_client(settings):
 def stored_objects(data_dir, settings):
     """With the old versions and delete markers that a bucket may keep."""
     if "s3_url" not in settings:
-        return {path.name for path in (data_dir / "objects").glob("*")}
+        return {path.name for path in (data_dir / "objects").glob("[0-9a-f]*")}
     listing = bucket_client(settings).list_objects(settings["s3_bucket"], include_version=True)
-    return {one.object_name for one in listing}
+    return {one.object_name for one in listing if "mark" not in one.object_name}
 
 
 def store_picture(stub, content, days_old=0, source=b"", **fields):

@@ -20,6 +20,7 @@ spec:
           readinessProbe: {tcpSocket: {port: 50051}}
           livenessProbe: {tcpSocket: {port: 50051}}
           volumeMounts:
+            - {name: routes, mountPath: /etc/nginx/nginx.conf, subPath: nginx.conf}
             - {name: routes, mountPath: /etc/nginx/wastelens}
             - {name: servers, mountPath: /etc/nginx/conf.d}
             - {name: tls, mountPath: /etc/nginx/tls}

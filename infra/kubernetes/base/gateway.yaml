@@ -20,7 +20,7 @@ spec:
           resources:
             requests: {cpu: 500m, memory: 256Mi}
             limits: {cpu: "1", memory: 2Gi}
-          readinessProbe: {httpGet: {path: /healthz, port: 8080}, periodSeconds: 5, timeoutSeconds: 3}
+          readinessProbe: {httpGet: {path: /readyz, port: 8080}, periodSeconds: 5, timeoutSeconds: 3}
           livenessProbe: {httpGet: {path: /livez, port: 8080}, timeoutSeconds: 5}
           startupProbe: {httpGet: {path: /livez, port: 8080}, periodSeconds: 2, failureThreshold: 60}
   volumeClaimTemplates:

@@ -10,14 +10,11 @@ spec:
     spec:
       automountServiceAccountToken: false
       securityContext: {runAsNonRoot: true, runAsUser: 10001, fsGroup: 10001}
-      # A new pod loads what is in service before it is ready. Replicas load later promotions.
+      # A new pod loads the shipped networks before it is ready, and needs no other service for it.
       initContainers:
         - name: export
           image: wastelens
-          args: [model, export-triton, /models, --server, "storage:50051", --private-network]
-          env:
-            - name: WASTELENS_KEY
-              valueFrom: {secretKeyRef: {name: wastelens, key: service-key}}
+          args: [model, export-triton, /models, --data-dir, /tmp/empty]
           resources:
             limits: {cpu: "1", memory: 1Gi}
           volumeMounts: [{name: models, mountPath: /models}]
@@ -29,6 +26,8 @@ spec:
             - --model-repository=/models
             - --model-control-mode=explicit
             - --load-model=*
+            # One model that is loading must not take the others out of service.
+            - --strict-readiness=false
             # A replica stays with one Triton pod for as long as its connection lasts.
             - --grpc-max-connection-age=300000
             - --grpc-max-connection-age-grace=900000

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from wastelens.cli import options
-from wastelens.cli.connection import connect
+from wastelens.cli.connection import connect, load_settings
 from wastelens.cli.tables import Table, timestamp
 
 
@@ -91,6 +91,8 @@ def erase(picture_ids: tuple[str, ...], server: str | None, data_dir: Path | Non
 
     A FILE is one that was sent, taught or imported. The file itself stays.
     """
+    if not server and not load_settings(data_dir=data_dir).has_database:
+        raise click.ClickException("this data folder has no database: name it, or give --server")
     with connect(server, ["storage"], data_dir=data_dir) as client:
         for picture_id in picture_ids:
             erased = client.erase_picture(picture_id)

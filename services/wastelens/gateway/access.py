@@ -15,7 +15,7 @@ from wastelens.runtime.callers import Caller
 from wastelens.runtime.gate import Gate, bearer_key
 
 # These hold nothing of any user's.
-_OPEN_PATHS = ("/healthz", "/livez", "/static/")
+_OPEN_PATHS = ("/healthz", "/livez", "/readyz", "/static/")
 
 
 class KeysRequired:

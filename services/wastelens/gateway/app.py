@@ -7,7 +7,7 @@ from typing import Any
 
 import grpc
 import prometheus_client
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.staticfiles import StaticFiles
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
@@ -22,7 +22,7 @@ from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceStub
 from wastelens.v1.classification_pb2_grpc import ClassificationServiceStub
 from wastelens.v1.detection_pb2_grpc import DetectionServiceStub
 
-_UNTRACED = ("/healthz", "/livez", "/metrics")
+_UNTRACED = ("/healthz", "/livez", "/readyz", "/metrics")
 
 
 def create_metrics_app(settings: Settings, gate: Gate, **options: Any) -> FastAPI:
@@ -49,6 +49,13 @@ def create_metrics_app(settings: Settings, gate: Gate, **options: Any) -> FastAP
 
     @app.get("/livez", include_in_schema=False)
     async def livez() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/readyz", include_in_schema=False)
+    async def readyz() -> dict[str, str]:
+        """Unlike /healthz, this passes while detection is down: reports still work then."""
+        if not gate.knows_keys():
+            raise HTTPException(503, "it has not yet got the keys from storage")
         return {"status": "ok"}
 
     return app

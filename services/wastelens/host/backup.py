@@ -20,7 +20,7 @@ from wastelens.runtime.settings import Settings
 from wastelens.storage import tables as storage_tables
 from wastelens.storage.contents import TRANSFERS_AT_ONCE, Contents
 from wastelens.storage.service import StorageService
-from wastelens.storage.tables import dataset_images, models, pictures
+from wastelens.storage.tables import dataset_images, models, pictures, store_marks
 
 _ROWS_AT_ONCE = 2000
 _DATABASE_FILES = ("storage.sqlite", "analytics.sqlite")
@@ -53,21 +53,17 @@ def _in_folder(settings: Settings, folder: Path) -> Settings:
 
 
 def back_up(settings: Settings, folder: Path, with_review_pictures: bool) -> Copied:
-    """Safe while services run. `folder` appears only once it is whole."""
+    """Safe while services run. `folder` passes for a backup only once it is whole."""
     if folder.exists() and any(folder.iterdir()):
         raise ValueError(f"{folder} is not empty: name a new folder")
-    if not (
-        settings.database_url or any((settings.data_dir / f).exists() for f in _DATABASE_FILES)
-    ):
+    if not settings.has_database:
         raise ValueError(f"there is nothing to back up in {settings.data_dir}")
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial-") as scratch:
-        partial = Path(scratch, "backup")
-        partial.mkdir(0o700)
-        with _opened(settings) as source, _opened(_in_folder(settings, partial)) as target:
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as partial:
+        with _opened(settings) as source, _opened(_in_folder(settings, Path(partial))) as target:
             copied = _copy(source, target, with_review_pictures)
-        partial.replace(folder)
+        for name in ("objects", *_DATABASE_FILES):
+            Path(partial, name).rename(folder / name)
     return copied
 
 
@@ -85,6 +81,7 @@ def restore(folder: Path, settings: Settings) -> Copied:
 
 def _copy(source: _Place, target: _Place, with_review_pictures: bool) -> Copied:
     """No row arrives unless all do."""
+    target.contents.check_store()
     with ExitStack() as stack:
         old_storage, old_analytics, new_storage, new_analytics = (
             stack.enter_context(connection)
@@ -97,10 +94,11 @@ def _copy(source: _Place, target: _Place, with_review_pictures: bool) -> Copied:
             (table, old_storage, new_storage) for table in storage_tables.metadata.sorted_tables
         ]
         jobs += [(t, old_analytics, new_analytics) for t in analytics_tables.metadata.sorted_tables]
+        jobs = [job for job in jobs if job[0] is not store_marks]
         if used := [
             table.name for table, _, new in jobs if new.execute(table.select().limit(1)).first()
         ]:
-            raise ValueError(f"there is data already, in {used[0]}: restore into an empty place")
+            raise ValueError(f"there is data already, in {used[0]}: restore into empty databases")
         rows = sum(
             _copy_table(*job) for job in jobs if with_review_pictures or job[0] is not pictures
         )

@@ -115,7 +115,7 @@ def add_storage(process: Process) -> Check:
     service = StorageService(settings, process.try_to_refresh)
     process.stack.callback(service.close)
     storage_pb2_grpc.add_StorageServiceServicer_to_server(service, process.server.grpc)
-    if process.one_off or not settings.s3_url:
+    if not settings.s3_url:
         ModelCopies(process.sites)
     pause = min(_SWEEP_SECONDS, settings.picture_days * _DAY_SECONDS / 10)
     sweeper: Repeating = process.repeat(

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 
+import structlog
+
 from wastelens.client.channels import is_loopback
 from wastelens.host.parts import PARTS
 from wastelens.host.process import Process
@@ -30,8 +32,8 @@ def running(
             stack.callback(process.server.stop)
         if not one_off:
             _keep_running(process)
-        elif "storage" in parts:
-            process.sites.refresh()
+        elif "storage" in parts and process.sites.followers:
+            process.try_to_refresh()
             stack.callback(process.sites.retire, after_seconds=0)
         yield process
 
@@ -42,6 +44,10 @@ def _may_be_keyless(settings: Settings, names: Collection[str]) -> bool:
 
 
 def _keep_running(process: Process) -> None:
+    names, settings = process.names, process.settings
+    needed = ["storage", *(["analytics", "classification"] if "detection" in names else [])]
+    for name in (n for n in needed if names and n not in names and not settings.address_of(n)):
+        structlog.get_logger().warning(f"{name} is nowhere: set WASTELENS_{name.upper()}_ADDRESS")
     process.try_to_refresh()
     process.repeat("keys from storage", process.refresh_keys, _POLL_SECONDS)
     if process.sites.followers:

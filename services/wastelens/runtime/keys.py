@@ -11,6 +11,8 @@ from pathlib import Path
 
 import grpc
 
+from wastelens.client import WastelensError
+from wastelens.client.errors import unavailable
 from wastelens.runtime.files import write_atomically
 from wastelens.v1.devices_pb2 import Device, ListKeyChangesRequest, ListKeyChangesResponse
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
@@ -47,12 +49,20 @@ def stored_service_key(data_dir: Path) -> str:
     return file.read_text().strip()
 
 
+def emptied(what: str, copy: Path) -> WastelensError:
+    """Storage on a wrong or new database must not lock out, or misdirect, a whole fleet."""
+    return unavailable(
+        f"storage has no {what}, so this replica keeps its own: restore the database,"
+        f" or delete {copy} and restart"
+    )
+
+
 class KeyMirror:
     """Looks each key up on disk, so a command run on the same data folder takes effect at once."""
 
     def __init__(self, file: Path, storage: StorageServiceStub) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
-        self._storage = storage
+        self._file, self._storage = file, storage
         self._database = sqlite3.connect(file, 30, check_same_thread=False)
         self._database.executescript(_SCHEMA)
         self._using_database, self._refreshing = threading.Lock(), threading.RLock()
@@ -75,7 +85,7 @@ class KeyMirror:
         worth_asking = self._storage_answers and _KEY.fullmatch(key)
         if worth_asking and self._refreshing.acquire(timeout=_NEW_KEY_WAIT_SECONDS):
             try:
-                with suppress(grpc.RpcError):
+                with suppress(grpc.RpcError, WastelensError):
                     if self._asked_at < arrived:
                         self.refresh(_NEW_KEY_WAIT_SECONDS)
             finally:
@@ -111,6 +121,8 @@ class KeyMirror:
     def _store(self, changes: ListKeyChangesResponse) -> None:
         if not (changes.keys or changes.from_start) and self.is_whole():
             return
+        if changes.from_start and not changes.keys:
+            raise emptied("keys", self._file)
         rows = ((key.key_sha256, key.device.SerializeToString()) for key in changes.keys)
         with self._using_database, self._database:
             if changes.from_start:

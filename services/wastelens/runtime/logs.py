@@ -8,6 +8,7 @@ import structlog
 from opentelemetry import trace
 from structlog.typing import EventDict, Processor
 
+from wastelens.client.errors import describe
 from wastelens.runtime.keys import without_keys
 from wastelens.runtime.metrics import DEPENDENCY_UP
 
@@ -52,7 +53,7 @@ class Outage:
 
     def failed(self, error: Exception) -> None:
         if not self._ongoing:
-            cause = error.details() if isinstance(error, grpc.Call) else str(error)
+            cause = describe(error) if isinstance(error, grpc.RpcError) else str(error)
             structlog.get_logger().warning("not working", what=self._dependency, cause=cause)
         self._ongoing = True
         DEPENDENCY_UP.labels(self._dependency).set(0)

@@ -1,5 +1,7 @@
 """Settings, from arguments or from WASTELENS_* environment variables."""
 
+import difflib
+import os
 from pathlib import Path
 from typing import Literal, Self
 
@@ -11,6 +13,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from wastelens.client.channels import Tls
 from wastelens.vision.bundles import SHIPPED_CLASSIFIER, SHIPPED_DETECTOR
 from wastelens.vision.rules import DEFAULT_RULE_SET
+
+_MISSPELT = 0.92
 
 
 class Settings(BaseSettings):
@@ -66,6 +70,12 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
+        known = [f"WASTELENS_{name.upper()}" for name in type(self).model_fields]
+        for name in (name for name in os.environ if name.startswith("WASTELENS_")):
+            # Ignored, a misspelt DATABASE_URL would start a fleet's storage on an empty SQLite.
+            like = difflib.get_close_matches(name.upper(), known, 1, _MISSPELT)
+            if like and like != [name.upper()]:
+                raise ValueError(f"{name} is no setting: did you mean {like[0]}?")
         if bool(self.tls_cert) != bool(self.tls_key):
             raise ValueError("TLS needs both --tls-cert and --tls-key")
         if self.tls_client_ca and not self.tls_cert:
@@ -73,6 +83,10 @@ class Settings(BaseSettings):
         if self.s3_url and self.s3_url.path != "/":
             raise ValueError("s3_url takes no path: give the bucket as WASTELENS_S3_BUCKET")
         return self
+
+    @property
+    def has_database(self) -> bool:
+        return bool(self.database_url) or any(self.data_dir.glob("*.sqlite"))
 
     def address_of(self, service: str) -> str | None:
         address: str | None = getattr(self, f"{service}_address")

@@ -45,9 +45,12 @@ class Shelf(Generic[Loaded]):
         return loaded
 
     def check(self) -> None:
-        self.prepare(self._sites.all())
+        self._check(self._sites.all())
 
     def prepare(self, sites: Sequence[Site]) -> None:
+        self._check([site for site in sites if self._model(site)])
+
+    def _check(self, sites: Sequence[Site]) -> None:
         for loaded in {id(one): one for one in map(self.of, sites)}.values():
             for network in loaded.networks:
                 network.check()

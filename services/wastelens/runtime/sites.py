@@ -8,13 +8,14 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from wastelens.client import paging
 from wastelens.client.errors import not_found
 from wastelens.client.limits import DEFAULT_SITE, DEFAULT_WRONG_BIN_RATE, LONG_TIMEOUT_SECONDS
 from wastelens.runtime.callers import checked_site_id
 from wastelens.runtime.files import remove_abandoned, write_atomically
+from wastelens.runtime.keys import emptied
 from wastelens.v1.storage_pb2 import ListSitesRequest, ListSitesResponse, Model, ReadModelRequest
 from wastelens.v1.storage_pb2 import Site as SiteMessage
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
@@ -96,18 +97,53 @@ class SiteMirror:
         return folder
 
     def refresh(self) -> None:
-        """Fetch what has changed. Sites switch only once their models are here and loaded."""
+        """Fetch what has changed. A model serves only once it is here and loaded.
+
+        One that cannot be holds up no other change: its failure is raised after those are made.
+        """
         with self._refreshing:
-            request = ListSitesRequest(page_size=100, known_etag=self._listing.etag)
+            old = self._listing
+            request = ListSitesRequest(page_size=100, known_etag=old.etag)
             listing, *rest = paging.pages(self._storage.ListSites, request, _TIMEOUT_SECONDS)
-            if listing.etag == self._listing.etag:
+            if listing.etag == old.etag:
                 return
             listing.sites.extend(site for page in rest for site in page.sites)
-            sites = self._sites_in(listing)
-            for follower in self.followers:
-                follower.prepare(list(sites.values()))
-            write_atomically(self._file, listing.SerializeToString())
-            self._listing, self._sites, self._switched_at = listing, sites, time.monotonic()
+            if old.sites and not listing.sites:
+                raise emptied("sites", self._file)
+            failures = self._prepare(listing)
+            if failures:
+                listing.etag = "incomplete"
+            # With no earlier models to keep, it would serve the wrong ones.
+            if listing != old and (old.etag or not failures):
+                write_atomically(self._file, listing.SerializeToString())
+                self._listing, self._sites = listing, self._sites_in(listing)
+                self._switched_at = time.monotonic()
+            if failures:
+                raise next(iter(failures.values()))
+
+    def _prepare(self, listing: ListSitesResponse) -> dict[str, Exception]:
+        """Puts the earlier model back into `listing` wherever a new one fails."""
+        failures: dict[str, Exception] = {}
+        earlier = {site.site_id: site for site in self._listing.sites}
+        places: list[tuple[Any, Any, str]] = [
+            *((listing, self._listing, kind) for kind in ("detector", "classifier")),
+            *(
+                (site, earlier.get(site.site_id, SiteMessage()), kind)
+                for site in listing.sites
+                for kind in ("model", "detector", "classifier")
+            ),
+        ]
+        for new, old, kind in places:
+            model = getattr(new, kind)
+            if model.version and model != getattr(old, kind) and model.version not in failures:
+                try:
+                    for follower in self.followers:
+                        follower.prepare([Site("", self.default_rules, **{kind: model})])
+                except Exception as error:
+                    failures[model.version] = error
+            if model.version in failures:
+                model.CopyFrom(getattr(old, kind))
+        return failures
 
     def retire(self, after_seconds: float = _RETIRE_AFTER_SECONDS) -> None:
         """Unload and delete the models that have been out of service for a while."""

@@ -81,14 +81,20 @@ class TritonNetwork:
 
     def check(self) -> None:
         config, client = self._config, self._triton.client
-        with self._loading, self._triton.calling():
-            if not self._is_ready():
-                client.load_model(
-                    self.name,
-                    config=MessageToJson(config, preserving_proto_field_name=True),
-                    files={f"file:{MODEL_FILE}": self._file.read_bytes()},
-                    client_timeout=_LOAD_SECONDS,
-                )
+        # One thread waits for a load. Were all to, the replica would pass for stuck.
+        if not self._loading.acquire(timeout=_RUN_SECONDS):
+            raise unavailable("Triton is still loading the model: try again shortly")
+        try:
+            with self._triton.calling():
+                if not self._is_ready():
+                    client.load_model(
+                        self.name,
+                        config=MessageToJson(config, preserving_proto_field_name=True),
+                        files={f"file:{MODEL_FILE}": self._file.read_bytes()},
+                        client_timeout=_LOAD_SECONDS,
+                    )
+        finally:
+            self._loading.release()
 
     def _is_ready(self) -> bool:
         return bool(self._triton.client.is_model_ready(self.name, client_timeout=_CHECK_SECONDS))

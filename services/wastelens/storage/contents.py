@@ -4,18 +4,29 @@ An object's row is committed before its bytes are written, so no crash leaves by
 knows of. Adding a reference and deleting the bytes both lock that row, so neither undoes the other.
 """
 
+import io
+import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import IO
 
-from sqlalchemy import Connection, delete, exists, or_, select
+import grpc
+from sqlalchemy import Connection, delete, exists, insert, or_, select
 
 from wastelens.client import WastelensError
+from wastelens.client.errors import unavailable
 from wastelens.runtime.database import Database
 from wastelens.storage.objects import ObjectStore
-from wastelens.storage.tables import dataset_images, models, objects, picture_sources, pictures
+from wastelens.storage.tables import (
+    dataset_images,
+    models,
+    objects,
+    picture_sources,
+    pictures,
+    store_marks,
+)
 
 BATCH_SIZE = 500
 TRANSFERS_AT_ONCE = 8
@@ -32,12 +43,40 @@ class Contents:
     def __init__(self, database: Database, store: ObjectStore) -> None:
         self._database, self.store = database, store
         self.transfers = ThreadPoolExecutor(TRANSFERS_AT_ONCE, "transfer")
+        self._is_own_store = False
+
+    def check_store(self) -> None:
+        """With the wrong store, a deletion would forget an object and leave its bytes for ever."""
+        if self._is_own_store:
+            return
+        with self._database.writing("store mark") as connection:
+            mark = connection.scalar(select(store_marks.c.name))
+            if mark and connection.scalar(select(objects.c.sha256).limit(1)):
+                self._find_mark(mark)
+            else:
+                if not mark:
+                    mark = f"mark-{uuid.uuid4().hex}"
+                    connection.execute(insert(store_marks), {"name": mark})
+                self.store.put(mark, io.BytesIO())
+        self._is_own_store = True
+
+    def _find_mark(self, mark: str) -> None:
+        try:
+            self.whole(mark)
+        except WastelensError as error:
+            if error.code != grpc.StatusCode.NOT_FOUND:
+                raise
+            raise unavailable(
+                f"this is not the database's own object store, which holds {mark}:"
+                " use the storage service's WASTELENS_S3_* settings and data folder"
+            ) from None
 
     @contextmanager
     def adding(
         self, new: Mapping[str, IO[bytes]], reused: Collection[str] = ()
     ) -> Iterator[Connection]:
         """Stores `new`, and gives the transaction in which to refer to it and to `reused`."""
+        self.check_store()
         with self._database.writing() as connection:
             self.lock(connection, new)
         try:
@@ -63,6 +102,7 @@ class Contents:
 
     def release(self, names: Collection[str]) -> None:
         """Delete those of `names` that nothing refers to."""
+        self.check_store()
         ordered = sorted(names)
         for start in range(0, len(ordered), BATCH_SIZE):
             batch = ordered[start : start + BATCH_SIZE]

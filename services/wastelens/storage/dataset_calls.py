@@ -18,7 +18,7 @@ from wastelens.runtime.rpc import rpc
 from wastelens.storage import registry, sweeping, versions
 from wastelens.storage.calls import Calls, checked_sha256, numbered_page, page_size
 from wastelens.storage.contents import BATCH_SIZE, TRANSFERS_AT_ONCE
-from wastelens.storage.picture_calls import visible_pictures
+from wastelens.storage.picture_calls import erased_at, visible_pictures
 from wastelens.storage.tables import dataset_images, datasets
 from wastelens.v1 import datasets_pb2 as messages
 from wastelens.v1.datasets_pb2 import Dataset, DatasetImage
@@ -43,7 +43,7 @@ class DatasetCalls(Calls):
                 ].version
             dataset_id = versions.begin(connection, dataset)
         try:
-            self._receive(dataset_id, len(dataset.classes), itertools.chain([first], parts))
+            self._receive(dataset_id, dataset, itertools.chain([first], parts))
             with self.database.writing("data sets") as connection:
                 return versions.finish(connection, dataset_id)
         except Exception:
@@ -52,7 +52,7 @@ class DatasetCalls(Calls):
             raise
 
     def _receive(
-        self, dataset_id: int, class_count: int, parts: Iterator[messages.CreateDatasetRequest]
+        self, dataset_id: int, dataset: Dataset, parts: Iterator[messages.CreateDatasetRequest]
     ) -> None:
         count = 0
         for part in parts:
@@ -60,7 +60,7 @@ class DatasetCalls(Calls):
                 raise invalid(f"the limit for a data set is {_MAX_IMAGES:,} pictures")
             for start in range(0, len(part.images), BATCH_SIZE):
                 batch = part.images[start : start + BATCH_SIZE]
-                self._add(dataset_id, count + start, batch, class_count)
+                self._add(dataset_id, count + start, batch, dataset)
             count += len(part.images)
             if part.last:
                 if not count:
@@ -69,11 +69,11 @@ class DatasetCalls(Calls):
         raise invalid("the upload broke off before its last message")
 
     def _add(
-        self, dataset_id: int, start: int, images: Sequence[DatasetImage], class_count: int
+        self, dataset_id: int, start: int, images: Sequence[DatasetImage], dataset: Dataset
     ) -> None:
         new = {}
         for image in images:
-            _check_image(image, class_count)
+            _check_image(image, len(dataset.classes))
             if content := image.content:
                 image.picture_id = hashlib.sha256(content).hexdigest()
                 new[image.picture_id] = io.BytesIO(content)
@@ -82,7 +82,12 @@ class DatasetCalls(Calls):
         with self.contents.adding(new, reused) as connection:
             if missing := reused and reused - visible_pictures(connection, reused):
                 raise not_found(f"no picture {min(missing)}")
-            versions.add_images(connection, dataset_id, start, images)
+            erased = erased_at(connection, dataset.site_id, {*new, *reused})
+            kept = [image for image in images if image.picture_id not in erased]
+            versions.add_images(connection, dataset_id, start, kept)
+            if erased:
+                versions.note_erased(connection, dataset_id, len(images) - len(kept))
+        self.contents.release(erased)
 
     @rpc(READERS)
     def GetDataset(

@@ -23,6 +23,7 @@ from wastelens.storage.calls import (
     page_size,
     refusing_bad_values,
 )
+from wastelens.storage.picture_calls import erased_at
 from wastelens.storage.registry import ALL_SITES, KIND_NAMES
 from wastelens.storage.tables import model_pictures, models
 from wastelens.v1 import storage_pb2 as messages
@@ -74,6 +75,8 @@ class ModelCalls(Calls):
             if registry.get_site(connection, model.site_id).model.version != model.parent_version:
                 message = f"the model of {model.site_id} changed in the meantime: teach again"
                 raise WastelensError(grpc.StatusCode.ABORTED, message)
+            if erased := erased_at(connection, model.site_id, picture_ids):
+                raise invalid(f"the photo with the SHA-256 {min(erased)} was erased: leave it out")
             registry.add_model(connection, model)
             for picture_id in picture_ids:
                 row = {"picture_id": checked_sha256("picture_ids", picture_id)}
@@ -170,7 +173,6 @@ class ModelCalls(Calls):
         kinds = " or ".join(KIND_NAMES[model.kind] for model, _ in serving)
         message = f"say which kind to roll back: {kinds}"
         if not serving:
-            message = (
-                f"site {site_id} has no such model of its own in service: nothing to roll back"
-            )
+            where = f"of {scope}'s own" if scope else "for all sites, or taught at default"
+            message = f"nothing to roll back: no such model is in service {where}; see --site"
         raise WastelensError(grpc.StatusCode.FAILED_PRECONDITION, message)

@@ -23,7 +23,6 @@ from wastelens.storage.tables import (
     pictures,
 )
 from wastelens.v1 import pictures_pb2 as messages
-from wastelens.v1.storage_pb2 import Model
 from wastelens.vision.taught_photos import without_photos
 
 
@@ -36,6 +35,11 @@ def visible_pictures(connection: Connection, picture_ids: Collection[str]) -> se
         in_review = in_review.where(pictures.c.site_id.in_(sites))
         in_sets = in_sets.where(datasets.c.site_id.in_(sites))
     return set(connection.scalars(union(in_review, in_sets)))
+
+
+def erased_at(connection: Connection, site_id: str, names: Collection[str]) -> set[str]:
+    erased = select(erasures.c.sha256).where(erasures.c.site_id.in_([site_id, ""]))
+    return set(connection.scalars(erased.where(erasures.c.sha256.in_(names))))
 
 
 class PictureCalls(Calls):
@@ -56,8 +60,8 @@ class PictureCalls(Calls):
         }
         insert = self.database.insert
         with self.contents.adding({name: io.BytesIO(request.content)}) as connection:
-            erased = select(erasures).where(erasures.c.sha256.in_([name, source]))
-            added = not connection.execute(erased).first() and connection.scalar(
+            erased = erased_at(connection, picture.site_id, [name, source])
+            added = not erased and connection.scalar(
                 insert(pictures).on_conflict_do_nothing().returning(pictures.c.id), row
             )
             if added:
@@ -83,6 +87,7 @@ class PictureCalls(Calls):
         if end:
             page = page.where(pictures.c.captured_at < end)
         with self.database.reading() as connection:
+            registry.check_site_exists(connection, request.site_id)
             rows = connection.execute(page).all()
         return messages.ListPicturesResponse(
             pictures=[messages.Picture.FromString(row.record) for row in rows[:size]],
@@ -104,29 +109,34 @@ class PictureCalls(Calls):
     def ErasePicture(
         self, request: messages.ErasePictureRequest, context: grpc.ServicerContext
     ) -> messages.ErasePictureResponse:
+        """A key that is limited to sites erases it there alone."""
+        self.contents.check_store()
+        sites = caller().sites
         with self.database.reading() as connection:
             names = _all_names(connection, checked_sha256("picture_id", request.picture_id))
-            holders = select(models.c.record).join(model_pictures).distinct()
-            records = connection.scalars(holders.where(model_pictures.c.picture_id.in_(names)))
-            taught = sorted(map(Model.FromString, records), key=lambda model: model.version)
-            is_own = visible_pictures(connection, names) or any(
-                caller().covers(model.site_id) for model in taught
+            holders = (
+                select(models.c.version).join(model_pictures).distinct().order_by(models.c.version)
             )
-        if caller().sites and not is_own:
-            raise not_found(f"no picture {request.picture_id} at this key's sites")
-        for model in taught:
-            self._erase_from_model(model.version, names)
+            holders = holders.where(models.c.site_id.in_(sites)) if sites else holders
+            taught = connection.scalars(holders.where(model_pictures.c.picture_id.in_(names))).all()
+        in_review = delete(pictures).where(pictures.c.picture_id.in_(names))
         with self.database.writing() as connection:
             self.contents.lock(connection, names)
-            remember = self.database.insert(erasures).on_conflict_do_nothing()
-            connection.execute(remember, [{"sha256": name} for name in names])
-            in_review = connection.execute(delete(pictures).where(pictures.c.picture_id.in_(names)))
-            changed = versions.erase_pictures(connection, names)
+            connection.execute(
+                self.database.insert(erasures).on_conflict_do_nothing(),
+                [{"sha256": name, "site_id": site} for name in names for site in sites or [""]],
+            )
+            review_count = connection.execute(
+                in_review.where(pictures.c.site_id.in_(sites)) if sites else in_review
+            ).rowcount
+            changed = versions.erase_pictures(connection, names, sites)
+        for version in taught:
+            self._erase_from_model(version, names)
         self.contents.release(names)
         return messages.ErasePictureResponse(
-            review_count=in_review.rowcount,
-            dataset_versions=[one.version for one in changed if caller().covers(one.site_id)],
-            model_versions=[one.version for one in taught if caller().covers(one.site_id)],
+            review_count=review_count,
+            dataset_versions=[one.version for one in changed],
+            model_versions=taught,
         )
 
     def _erase_from_model(self, version: str, names: Collection[str]) -> None:

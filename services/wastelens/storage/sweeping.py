@@ -14,6 +14,7 @@ _ABANDONED = timedelta(hours=1)
 
 def expire_pictures(database: Database, contents: Contents, days: float) -> bool:
     """Deletes some, unless a data set holds them. Says whether there may be more."""
+    contents.check_store()
     expired = pictures.c.received_at < datetime.now(UTC) - timedelta(days=days)
     some = select(pictures.c.id).where(expired).limit(BATCH_SIZE)
     with database.writing("sweep") as connection:
@@ -24,6 +25,7 @@ def expire_pictures(database: Database, contents: Contents, days: float) -> bool
 
 
 def remove_dataset(database: Database, contents: Contents, dataset_id: int) -> None:
+    contents.check_store()
     with database.writing() as connection:
         versions.mark_deleted(connection, dataset_id)
     some = select(dataset_images.c.position).filter_by(dataset_id=dataset_id).limit(BATCH_SIZE)

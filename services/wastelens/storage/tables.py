@@ -86,6 +86,9 @@ objects = Table(
     Column("touched_at", DateTime(timezone=True), nullable=False),
 )
 
+# The one row names an object that marks this database's object store.
+store_marks = Table("store_marks", metadata, Column("name", String, primary_key=True))
+
 pictures = Table(
     "pictures",
     metadata,
@@ -107,8 +110,15 @@ picture_sources = Table(
     Column("picture_id", String, primary_key=True, index=True),
 )
 
-# So that a copy which is still in some replica's outbox is not stored later.
-erasures = Table("erasures", metadata, Column("sha256", String, primary_key=True))
+# So that a copy which is still in some replica's outbox is not stored later, nor a file that is
+# imported or taught again.
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("sha256", String, primary_key=True),
+    # Empty for all sites.
+    Column("site_id", String, primary_key=True),
+)
 
 datasets = Table(
     "datasets",

@@ -73,20 +73,29 @@ def finish(connection: Connection, dataset_id: int) -> Dataset:
     return dataset
 
 
+def note_erased(connection: Connection, dataset_id: int, count: int) -> None:
+    dataset = _locked(connection, dataset_id)
+    dataset.erased_count += count
+    _save_counted(connection, dataset_id, dataset)
+
+
 def mark_deleted(connection: Connection, dataset_id: int) -> None:
     connection.execute(update(datasets).filter_by(id=dataset_id), {"state": DELETED})
 
 
-def erase_pictures(connection: Connection, picture_ids: Collection[str]) -> list[Dataset]:
-    """The finished versions that held any."""
+def erase_pictures(
+    connection: Connection, picture_ids: Collection[str], sites: Collection[str]
+) -> list[Dataset]:
+    """Gives the finished versions that held any. No `sites` means all."""
     erase = delete(dataset_images).where(dataset_images.c.picture_id.in_(picture_ids))
+    if sites:
+        own = select(datasets.c.id).where(datasets.c.site_id.in_(sites))
+        erase = erase.where(dataset_images.c.dataset_id.in_(own))
     holders = connection.scalars(erase.returning(dataset_images.c.dataset_id)).all()
     changed = []
     for dataset_id in sorted(set(holders)):
-        dataset = _locked(connection, dataset_id)
-        dataset.erased_count += holders.count(dataset_id)
-        _save_counted(connection, dataset_id, dataset)
-        changed.append(dataset)
+        note_erased(connection, dataset_id, holders.count(dataset_id))
+        changed.append(_locked(connection, dataset_id))
     return [dataset for dataset in changed if dataset.version]
 
 

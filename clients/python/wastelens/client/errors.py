@@ -48,4 +48,6 @@ def translated(address: str) -> Iterator[None]:
         message = describe(error)
         if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
             message = f"no answer from a gRPC server at {address}: {message}"
+            if "connect" in message and "backends" in message:
+                message += " (check that it runs, its gRPC port, and the TLS options of both sides)"
         raise WastelensError(error.code(), message) from None

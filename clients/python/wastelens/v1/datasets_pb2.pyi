@@ -65,7 +65,7 @@ class Dataset(_message.Message):
     """Empty if it belongs to no one site. All versions of a name have the same site."""
     box_count: _builtins.int
     erased_count: _builtins.int
-    """Pictures that an admin has erased since."""
+    """Pictures that it lacks because an admin has erased them, before or since."""
     @_builtins.property
     def classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property

@@ -259,7 +259,8 @@ class StorageServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ErasePicture(self, request, context):
-        """Removes a picture from review, from every data set version and from taught models.
+        """Removes a picture from review, from every data set version and from taught models, at
+        all of the key's sites.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -63,7 +63,9 @@ class StorageServiceStub:
     ListPictures: _grpc.UnaryUnaryMultiCallable[_pictures_pb2.ListPicturesRequest, _pictures_pb2.ListPicturesResponse]
     ReadPicture: _grpc.UnaryStreamMultiCallable[_pictures_pb2.ReadPictureRequest, _pictures_pb2.ReadPictureResponse]
     ErasePicture: _grpc.UnaryUnaryMultiCallable[_pictures_pb2.ErasePictureRequest, _pictures_pb2.ErasePictureResponse]
-    """Removes a picture from review, from every data set version and from taught models."""
+    """Removes a picture from review, from every data set version and from taught models, at
+    all of the key's sites.
+    """
     CreateDataset: _grpc.StreamUnaryMultiCallable[_datasets_pb2.CreateDatasetRequest, _datasets_pb2.Dataset]
     GetDataset: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.GetDatasetRequest, _datasets_pb2.Dataset]
     ListDatasets: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.ListDatasetsRequest, _datasets_pb2.ListDatasetsResponse]
@@ -103,7 +105,9 @@ class StorageServiceAsyncStub(StorageServiceStub):
     ListPictures: _aio.UnaryUnaryMultiCallable[_pictures_pb2.ListPicturesRequest, _pictures_pb2.ListPicturesResponse]  # type: ignore[assignment]
     ReadPicture: _aio.UnaryStreamMultiCallable[_pictures_pb2.ReadPictureRequest, _pictures_pb2.ReadPictureResponse]  # type: ignore[assignment]
     ErasePicture: _aio.UnaryUnaryMultiCallable[_pictures_pb2.ErasePictureRequest, _pictures_pb2.ErasePictureResponse]  # type: ignore[assignment]
-    """Removes a picture from review, from every data set version and from taught models."""
+    """Removes a picture from review, from every data set version and from taught models, at
+    all of the key's sites.
+    """
     CreateDataset: _aio.StreamUnaryMultiCallable[_datasets_pb2.CreateDatasetRequest, _datasets_pb2.Dataset]  # type: ignore[assignment]
     GetDataset: _aio.UnaryUnaryMultiCallable[_datasets_pb2.GetDatasetRequest, _datasets_pb2.Dataset]  # type: ignore[assignment]
     ListDatasets: _aio.UnaryUnaryMultiCallable[_datasets_pb2.ListDatasetsRequest, _datasets_pb2.ListDatasetsResponse]  # type: ignore[assignment]
@@ -242,7 +246,9 @@ class StorageServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _pictures_pb2.ErasePictureRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_pictures_pb2.ErasePictureResponse, _abc.Awaitable[_pictures_pb2.ErasePictureResponse]]:
-        """Removes a picture from review, from every data set version and from taught models."""
+        """Removes a picture from review, from every data set version and from taught models, at
+        all of the key's sites.
+        """
 
     @_abc_1.abstractmethod
     def CreateDataset(

@@ -49,7 +49,8 @@ def upgrade() -> None:
         _text("source_sha256", primary_key=True),
         _text("picture_id", primary_key=True, index=True),
     )
-    op.create_table("erasures", _text("sha256", primary_key=True))
+    op.create_table("erasures", *(_text(name, primary_key=True) for name in ("sha256", "site_id")))
+    op.create_table("store_marks", _text("name", primary_key=True))
     op.create_table(
         "datasets",
         _whole("id", primary_key=True),
