@@ -1,38 +1,9 @@
-import json
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from wastelens.learning import formats, public_sets, scores
+from wastelens.learning import public_sets, scores
 from wastelens.learning.scores import Boxes
-
-edges = st.lists(st.integers(0, 100), min_size=2, max_size=2, unique=True).map(sorted)
-
-
-@given(edges, edges)
-def test_yolo_and_coco_give_the_same_box(tmp_path_factory, across, down):
-    root = tmp_path_factory.mktemp("set")
-    (left, right), (top, bottom) = across, down
-    for folder in ("images", "labels"):
-        (root / "train" / folder).mkdir(parents=True)
-    (root / "data.yaml").write_text("names: [can]")
-    (root / "train/images/a.JPG").touch()
-    row = [(left + right) / 200, (top + bottom) / 200, (right - left) / 100, (bottom - top) / 100]
-    (root / "train/labels/a.txt").write_text(f"\ufeff0 {' '.join(map(str, row))}\r\n\r\n")
-    coco = {
-        "categories": [{"id": 7, "name": "can"}],
-        "images": [{"id": 3, "file_name": "images/a.JPG", "width": 100, "height": 100}],
-        "annotations": [
-            {"image_id": 3, "category_id": 7, "bbox": [left, top, right - left, bottom - top]}
-        ],
-    }
-    (root / "train/_annotations.coco.json").write_text(json.dumps(coco))
-    for reader in (formats.read_yolo, formats.read_coco):
-        (annotation,) = reader(root, "train")[0].annotations
-        assert annotation.name == "can"
-        assert annotation.xyxy * 100 == pytest.approx([left, top, right, bottom], abs=1e-3)
 
 
 @pytest.mark.parametrize("source", public_sets.ALL, ids=lambda source: source.name)

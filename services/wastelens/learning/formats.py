@@ -1,76 +1,76 @@
-"""Readers for labelled photo sets: YOLO, COCO and class folders."""
+"""Labelled photos in memory, whatever format they were read from."""
 
-import json
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-import yaml
-
-from wastelens.vision import boxes
 from wastelens.vision.arrays import Floats
-from wastelens.vision.files import image_files
+
+SPLITS = ("train", "valid", "test")
 
 
-@dataclass(frozen=True)
+class DatasetError(ValueError):
+    """A data set cannot be read, changed or written."""
+
+
+@dataclass(frozen=True, slots=True)
 class Annotation:
-    """One labelled item. Coordinates are shares of the image's width and height."""
+    """One labelled item. Coordinates are shares of the upright image's width and height."""
 
     name: str
     xyxy: Floats | None  # None where the set has class labels only
     outline_xy: Floats | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class LabelledPhoto:
     path: Path
     annotations: tuple[Annotation, ...] = ()
+    split: str = ""  # one of SPLITS, or empty where the set does not say
+    name: str = ""  # its path within the set, with "/"
+    # Piles boxed as a whole. Finding an item in one is neither right nor wrong.
+    crowds: tuple[Annotation, ...] = ()
+    coco_id: int | None = None
 
 
-def read_yolo(root: Path, split: str) -> list[LabelledPhoto]:
-    names = yaml.safe_load((root / "data.yaml").read_bytes())["names"]
-    photos = []
-    for path in image_files(root / split / "images"):
-        text = (root / split / "labels" / f"{path.stem}.txt").read_text("utf-8-sig")
-        rows = filter(None, map(str.split, text.splitlines()))
-        annotations = (_yolo_annotation(names[int(row[0])], row[1:]) for row in rows)
-        photos.append(LabelledPhoto(path, tuple(annotations)))
-    return photos
+@dataclass(frozen=True, slots=True)
+class Problem:
+    file: str
+    line: int  # 0 for the file as a whole
+    message: str
+    # An error spoils its photo. Anything else is mended or passed over.
+    is_error: bool = False
+    photo: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}{f':{self.line}' * bool(self.line)}: {self.message}"
 
 
-def _yolo_annotation(name: str, fields: list[str]) -> Annotation:
-    points = np.array(fields, np.float32).reshape(-1, 2)
-    if len(points) > 2:
-        return Annotation(name, boxes.around(points).clip(0, 1), points.clip(0, 1))
-    centre, size = points
-    return Annotation(name, np.concatenate([centre - size / 2, centre + size / 2]).clip(0, 1))
+@dataclass(frozen=True)
+class Dataset:
+    format: str
+    classes: tuple[str, ...]
+    photos: list[LabelledPhoto]
+    problems: list[Problem] = field(default_factory=list)
+    # A COCO source's own numbers, by which other tools' results name the classes.
+    category_ids: Mapping[int, str] = field(default_factory=dict)
 
+    @property
+    def has_class_labels(self) -> bool:
+        """Whether each photo is labelled as a whole, and not with boxes."""
+        return any(label.xyxy is None for photo in self.photos for label in photo.annotations)
 
-def read_coco(root: Path, split: str) -> list[LabelledPhoto]:
-    document = json.loads((root / split / "_annotations.coco.json").read_bytes())
-    names = {category["id"]: category["name"] for category in document["categories"]}
-    images = {image["id"]: image for image in document["images"]}
-    annotations = defaultdict(list)
-    for entry in document["annotations"]:
-        image = images[entry["image_id"]]
-        left, top, width, height = entry["bbox"]
-        xyxy = np.array([left, top, left + width, top + height], np.float32)
-        xyxy = boxes.scale(xyxy, 1 / image["width"], 1 / image["height"]).clip(0, 1)
-        annotations[image["id"]].append(Annotation(names[entry["category_id"]], xyxy))
-    return [
-        LabelledPhoto(root / split / image["file_name"], tuple(annotations[image_id]))
-        for image_id, image in images.items()
-    ]
+    @property
+    def box_count(self) -> int:
+        return sum(label.xyxy is not None for photo in self.photos for label in photo.annotations)
 
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.is_error]
 
-def read_class_folders(root: Path, split: str) -> list[LabelledPhoto]:
-    return [
-        LabelledPhoto(path, (Annotation(path.relative_to(root / split).parts[0], None),))
-        for path in image_files(root / split)
-        if path.parent != root / split
-    ]
+    def photos_in(self, split: str) -> list[LabelledPhoto]:
+        return [photo for photo in self.photos if photo.split == split]
 
-
-def read_backgrounds(root: Path, split: str) -> list[LabelledPhoto]:
-    return [LabelledPhoto(path) for path in image_files(root / split)]
+    def label_counts(self, split: str) -> Counter[str]:
+        return Counter(label.name for photo in self.photos_in(split) for label in photo.annotations)

@@ -1,12 +1,12 @@
 """The public photo sets behind the default models, and their classes as our categories."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from wastelens.learning import formats
+from wastelens.learning.datasets.reading import read_folder
 from wastelens.learning.formats import LabelledPhoto
 from wastelens.vision.arrays import Floats
 from wastelens.vision.categories import DEFAULT_CATEGORIES
@@ -17,14 +17,13 @@ _ANY = " ".join(DEFAULT_CATEGORIES[:7]) + " other"
 @dataclass(frozen=True)
 class PublicSet:
     name: str
-    reader: Callable[[Path, str], list[LabelledPhoto]]
     # A class maps to several categories where its name leaves the material open.
     categories: Mapping[str, str]
     # Sets with no split to tune on give up the last part of `train` for it.
     held_out_count: int = 0
 
     def read(self, data: Path, split: str) -> list[LabelledPhoto]:
-        return self.reader(data / self.name, split)
+        return read_folder(data / self.name).photos_in(split)
 
     def training_photos(self, data: Path) -> list[LabelledPhoto]:
         held_out = {photo.path for photo in self._held_out(data)}
@@ -54,12 +53,10 @@ def _same(*names: str) -> dict[str, str]:
 
 MATERIALS = PublicSet(
     "materials",
-    formats.read_yolo,
     _same("cardboard", "glass", "metal", "paper", "plastic") | {"biodegradable": "organic"},
 )
 LITTER = PublicSet(
     "litter",
-    formats.read_yolo,
     {
         "Aluminium foil": "metal",
         "Bottle cap": "plastic metal",
@@ -95,23 +92,20 @@ LITTER = PublicSet(
 )
 HOUSEHOLD = PublicSet(
     "household",
-    formats.read_yolo,
     _same("glass", "metal", "plastic")
     | {"cable": "e_waste", "e-waste": "e_waste", "medical waste": "medical", "can": "metal"},
 )
 ELECTRONICS = PublicSet(
     "electronics",
-    formats.read_coco,
     dict.fromkeys(("laptop", "monitor", "mouse", "phone", "keyboard"), "e_waste")
     | {"plastic bottle": "plastic"},
 )
 TRASHNET = PublicSet(
     "trashnet",
-    formats.read_class_folders,
     _same("cardboard", "glass", "metal", "paper", "plastic") | {"trash": "other"},
 )
-TEXTILES = PublicSet("textiles", formats.read_class_folders, _same("textile"))
-NO_WASTE = PublicSet("no-waste", formats.read_backgrounds, {}, held_out_count=25)
+TEXTILES = PublicSet("textiles", _same("textile"))
+NO_WASTE = PublicSet("no-waste", {}, held_out_count=25)
 
 ALL = (MATERIALS, LITTER, HOUSEHOLD, ELECTRONICS, TRASHNET, TEXTILES, NO_WASTE)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from numpy.random import Generator
 
 from wastelens.learning.crops import Crop
-from wastelens.learning.formats import read_class_folders
+from wastelens.learning.datasets.reading import read_folder
 from wastelens.training.backbones import DINOV2_SMALL, Backbone
 from wastelens.training.ensembles import EnsembleBuilder, MemberRecipe
 from wastelens.training.errors import TrainingError
@@ -68,7 +68,7 @@ def train_photo_classifier(
 
 
 def _read(data: Path, split: str) -> list[tuple[Path, str]]:
-    photos = read_class_folders(data, split) if (data / split).is_dir() else []
+    photos = read_folder(data, "folders").photos_in(split) if (data / split).is_dir() else []
     if not photos:
         raise TrainingError(f"expected class folders of photos in {data / split}")
     for photo in photos:

@@ -3,7 +3,10 @@
 import io
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pillow_heif
@@ -15,7 +18,7 @@ from wastelens.vision.arrays import Pixels
 MAX_IMAGE_PIXELS = 100_000_000
 _TOO_MANY_PIXELS = f"{TOO_LARGE}: the limit is {MAX_IMAGE_PIXELS // 10**6} megapixels"
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "BMP", "TIFF")
-_SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
+SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
 
 pillow_heif.register_heif_opener()
 # Pillow warns from 89 megapixels; our own limit is checked below.
@@ -41,8 +44,25 @@ def decode(data: bytes, long_side: int | None = None) -> Picture:
         raise ImageError(f"{NOT_AN_IMAGE}: the file is empty")
     if len(data) > MAX_IMAGE_BYTES:
         raise ImageError(TOO_MANY_BYTES)
+    with _opened(io.BytesIO(data)) as image:
+        return _decode(image, long_side)
+
+
+def size_and_orientation(path: Path) -> tuple[int, int, int]:
+    """The upright width and height, and the EXIF orientation, without decoding the pixels."""
+    with _opened(path) as image:
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        width, height = image.size
+        if orientation in SIDEWAYS_ORIENTATIONS and image.format != "TIFF":
+            width, height = height, width
+        return width, height, image.info.get("original_orientation") or orientation
+
+
+@contextmanager
+def _opened(source: Path | io.BytesIO) -> Iterator[Image.Image]:
     try:
-        return _decode(Image.open(io.BytesIO(data), formats=_FORMATS), long_side)
+        with Image.open(source, formats=_FORMATS) as image:
+            yield image
     except ImageError:
         raise
     except UnidentifiedImageError:
@@ -71,7 +91,7 @@ def _decode(image: Image.Image, long_side: int | None) -> Picture:
         image.draft("RGB", (math.ceil(width / spare), math.ceil(height / spare)))
     # TIFF and HEIC turn themselves upright as they load, and drop the tag; the others keep it.
     image.load()
-    if image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS_ORIENTATIONS:
+    if image.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS_ORIENTATIONS:
         width, height = height, width
     ImageOps.exif_transpose(image, in_place=True)
     image = _eight_bit(image)

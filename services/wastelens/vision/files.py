@@ -17,20 +17,22 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def image_files(folder: Path, _within: tuple[Path, ...] = ()) -> list[Path]:
-    """Every picture below a folder, in name order. Links are followed, but not in circles."""
+def visible_files(folder: Path, _within: tuple[Path, ...] = ()) -> list[Path]:
+    """Every file below a folder, in name order. Links are followed, but not in circles."""
     if (real := folder.resolve()) in _within:
         return []
     found = []
-    for path in sorted(path for path in folder.iterdir() if not is_hidden(path.name)):
-        if path.is_dir():
-            found += image_files(path, (*_within, real))
-        elif _is_picture(path):
-            found.append(path)
+    for name in sorted(name for name in os.listdir(folder) if not is_hidden(name)):
+        path = folder / name
+        found += visible_files(path, (*_within, real)) if path.is_dir() else [path]
     return found
 
 
-def _is_picture(path: Path) -> bool:
+def image_files(folder: Path) -> list[Path]:
+    return list(filter(is_picture, visible_files(folder)))
+
+
+def is_picture(path: Path) -> bool:
     if _SUFFIXES.fullmatch(path.suffix):
         return True
     if not path.is_file() or not os.access(path, os.R_OK):
