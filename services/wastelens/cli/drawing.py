@@ -6,15 +6,14 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
 from wastelens.client import Answer
 from wastelens.vision.decoding import decode
+from wastelens.vision.drawing import COLOURS, draw_box
 
 _LONG_SIDE = 1600
 _MARK = b"drawn by wastelens"
-# Okabe and Ito's colours, which do not depend on telling red from green.
-_COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#f0e442", "#cc79a7")
 _HAZARD, _UNSURE = "#ff7043", "#cccccc"
 
 
@@ -50,19 +49,14 @@ def _is_drawing(path: Path) -> bool:
 
 def save_drawing(data: bytes, answer: Answer, path: Path) -> None:
     image = Image.fromarray(decode(data, _LONG_SIDE).pixels)
-    zoom, line = image.width / answer.width, max(2, max(image.size) // 300)
-    pen, font = ImageDraw.Draw(image), ImageFont.load_default(max(11, max(image.size) // 45))
+    zoom = image.width / answer.width
     for item in reversed(answer.items):
-        colour = _COLOURS[zlib.crc32(item.stream.encode()) % len(_COLOURS)]
+        colour = COLOURS[zlib.crc32(item.stream.encode()) % len(COLOURS)]
         colour = _HAZARD if item.hazard else _UNSURE if item.unsure else colour
         box = [
             zoom * edge for edge in (item.box.left, item.box.top, item.box.right, item.box.bottom)
         ]
-        pen.rectangle(box, outline=colour, width=line)
-        label = f" {item.category}{'?' * item.unsure} {item.confidence:.0%}: {item.stream} "
-        corner = (max(0, min(box[0], image.width - font.getlength(label))), box[1])
-        left, _, right, bottom = pen.textbbox(corner, label, font)
-        pen.rectangle((left, corner[1], right, bottom + line), colour)
-        pen.text(corner, label, "black", font)
+        label = f"{item.category}{'?' * item.unsure} {item.confidence:.0%}: {item.stream}"
+        draw_box(image, box, label, colour)
     path.parent.mkdir(parents=True, exist_ok=True)
     image.save(path, quality=90, comment=_MARK)

@@ -7,6 +7,7 @@ import click
 
 from wastelens.cli.backup import backup, restore
 from wastelens.cli.classify import classify
+from wastelens.cli.datasets import dataset
 from wastelens.cli.detect import detect
 from wastelens.cli.devices import device
 from wastelens.cli.models import model
@@ -35,7 +36,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(serve, detect, classify, teach, site, rules, model, train),
+        *(serve, detect, classify, teach, site, rules, model, dataset, train),
         *(device, picture, backup, restore),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

@@ -7,6 +7,11 @@ if TYPE_CHECKING:
     from google.protobuf.timestamp_pb2 import Timestamp
 
 
+def print_line(line: str) -> None:
+    # A file's name must not be able to send the terminal commands.
+    print("".join(c if c.isprintable() else "?" for c in line).rstrip(), flush=True)
+
+
 class Table:
     def __init__(self, widths: dict[str, int]) -> None:
         self._widths = [max(len(title), width) for title, width in widths.items()]
@@ -19,8 +24,7 @@ class Table:
         line = "  ".join(
             cell.ljust(width) for cell, width in zip(cells, self._widths, strict=False)
         )
-        # A file's name must not be able to send the terminal commands.
-        print("".join(c if c.isprintable() else "?" for c in line).rstrip(), flush=True)
+        print_line(line)
 
 
 def timestamp(time: "Timestamp") -> str:

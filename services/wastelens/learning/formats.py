@@ -44,7 +44,8 @@ class Problem:
     photo: str = ""
 
     def __str__(self) -> str:
-        return f"{self.file}{f':{self.line}' * bool(self.line)}: {self.message}"
+        where = f"{self.file}:{self.line}" if self.line else self.file
+        return self.message if where == "." else f"{where}: {self.message}"
 
 
 @dataclass(frozen=True)

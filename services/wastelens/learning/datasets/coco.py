@@ -115,7 +115,8 @@ def _categories(document: dict[str, Any]) -> dict[str, str]:
     }
     names: dict[str, str] = {}
     for category in document["categories"]:
-        number, name = id_text(category["id"]), class_name(id_text(category["name"]))
+        number, name = id_text(category["id"]), category["name"]
+        name = class_name(str(name) if isinstance(name, int) else name)
         if (number in used or name not in above) and names.setdefault(number, name) != name:
             raise DatasetError(f"the category id {number} is both {names[number]} and {name}")
     return names

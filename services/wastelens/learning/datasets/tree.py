@@ -141,11 +141,12 @@ class Tree:
             and (not above or above[-1] in p.folder or above[-1] not in self._place_names)
         ]
 
-        def fit(picture: File) -> tuple[int, bool, int, bool]:
+        def fit(picture: File) -> tuple[int, ...]:
             return (
                 shared_ending(picture.folder, tuple(above)),
                 picture.split == split,
                 shared_ending(picture.place[::-1], source.place[::-1]),
+                not PICTURE_FOLDERS.isdisjoint(picture.folder),  # and not a mask of that name
                 reference.endswith(picture.path.name),
             )
 

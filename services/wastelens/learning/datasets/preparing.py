@@ -1,0 +1,105 @@
+"""From a set as it was read to one that is fit to train and judge on."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from wastelens.learning.datasets.classes import renamed
+from wastelens.learning.datasets.labels import has_area
+from wastelens.learning.datasets.splits import DEFAULT_SHARES, Shares, stratified
+from wastelens.learning.datasets.survey import Facts, survey
+from wastelens.learning.formats import Dataset, DatasetError, LabelledPhoto
+
+_ERRORS_SHOWN = 10
+_VALID_FROM_TRAIN = {"train": 0.8, "valid": 0.2}
+
+
+@dataclass(frozen=True)
+class Changes:
+    renames: Mapping[str, str] = field(default_factory=dict)
+    dropped: Collection[str] = ()
+    shares: Shares | None = None  # to split anew
+    keep_splits: bool = False  # even where copies of a photo lie on both sides
+    skip_bad: bool = False
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Prepared:
+    dataset: Dataset
+    facts: Mapping[str, Facts]
+    notes: list[str]  # what was changed unasked
+
+
+def prepare(dataset: Dataset, changes: Changes, cores: int = 2) -> Prepared:
+    if not changes.skip_bad:
+        refuse_errors(dataset)  # before the slow part
+    surveyed = survey(renamed(dataset, changes.renames, changes.dropped), cores)
+    dataset = surveyed.dataset
+    if not changes.skip_bad:
+        refuse_errors(dataset)
+    spoilt = {problem.photo for problem in dataset.errors}
+    photos = [_mended(photo) for photo in dataset.photos if photo.name not in spoilt]
+    if not photos:
+        raise DatasetError("no usable photo is left")
+    notes = []
+    if dataset.errors:
+        notes.append(
+            f"Left out {len(dataset.photos) - len(photos)} photos for {len(dataset.errors)} errors."
+        )
+    if lost := sum(len(p.annotations) for p in dataset.photos if p.name not in spoilt) - sum(
+        len(photo.annotations) for photo in photos
+    ):
+        notes.append(f"Left out {lost} boxes that repeat another or have no area.")
+    photos = _split(photos, surveyed.copies, changes, notes)
+    return Prepared(replace(dataset, photos=photos), surveyed.facts, notes)
+
+
+def refuse_errors(dataset: Dataset) -> None:
+    if errors := dataset.errors:
+        shown = "".join(f"\n  {problem}" for problem in errors[:_ERRORS_SHOWN])
+        raise DatasetError(
+            f"the data set has {len(errors)} errors:{shown}\n`wastelens dataset check` lists them."
+            " Mend them, or import with --skip-bad to leave those photos out."
+        )
+
+
+def _mended(photo: LabelledPhoto) -> LabelledPhoto:
+    distinct = {
+        (label.name, label.xyxy is None or label.xyxy.tobytes()): label
+        for label in photo.annotations
+        if has_area(label)
+    }
+    if len(distinct) == len(photo.annotations):
+        return photo
+    return replace(photo, annotations=tuple(distinct.values()))
+
+
+def _split(
+    photos: list[LabelledPhoto], copies: list[list[str]], changes: Changes, notes: list[str]
+) -> list[LabelledPhoto]:
+    given = {photo.split for photo in photos}
+    shares = changes.shares or DEFAULT_SHARES
+    if changes.shares:
+        photos = [replace(photo, split="") for photo in photos]
+    elif changes.keep_splits:
+        return [replace(photo, split=photo.split or "train") for photo in photos]
+    elif "train" in given and "valid" not in given:
+        shares = _VALID_FROM_TRAIN
+        photos = [replace(p, split="") if p.split == "train" else p for p in photos]
+        notes.append("There was no valid split, so a fifth of train became one.")
+    elif "valid" in given:
+        shares = {"train": 1}
+    dealt = stratified(photos, copies, shares, changes.seed)
+    moves = Counter(
+        (old.split, new.split)
+        for old, new in zip(photos, dealt, strict=True)
+        if old.split not in ("", new.split)
+    )
+    notes += [
+        f"Moved {count} photos from {old} to {new}, where their copies are."
+        for (old, new), count in moves.items()
+    ]
+    if empty := sorted(set(shares) - {photo.split for photo in dealt} - {"train"}):
+        notes.append(f"Too few distinct photos to fill {' and '.join(empty)}.")
+    return dealt
