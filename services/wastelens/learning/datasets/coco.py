@@ -39,6 +39,8 @@ def id_text(value: object) -> str:
 def parse_json(data: bytes, **options: Any) -> Any:
     try:
         return json.loads(data, **options)
+    except DatasetError:
+        raise
     except UnicodeDecodeError:
         raise DatasetError("not UTF-8 text: save it as UTF-8") from None
     except (ValueError, RecursionError) as error:

@@ -1,0 +1,1 @@
+"""Scores, comparisons and reports for models on labelled photos."""
