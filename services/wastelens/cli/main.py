@@ -10,6 +10,7 @@ from wastelens.cli.classify import classify
 from wastelens.cli.datasets import dataset
 from wastelens.cli.detect import detect
 from wastelens.cli.devices import device
+from wastelens.cli.evaluate import evaluate
 from wastelens.cli.models import model
 from wastelens.cli.pictures import picture
 from wastelens.cli.serve import serve
@@ -36,7 +37,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(serve, detect, classify, teach, site, rules, model, dataset, train),
+        *(serve, detect, classify, teach, site, rules, model, dataset, train, evaluate),
         *(device, picture, backup, restore),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from wastelens.cli import options
+from wastelens.cli.bars import progress_bar
 from wastelens.cli.connection import connect, load_settings
 from wastelens.cli.sites import print_sites
-from wastelens.cli.tables import print_table, timestamp
+from wastelens.cli.tables import print_line, print_table, timestamp
 
 if TYPE_CHECKING:
     from wastelens.client import Client
@@ -92,12 +93,23 @@ def _print_change(client: "Client", changed: "Site") -> None:
 @model.command()
 @click.argument("version")
 @click.option("--site", "site_id", default="", metavar="ID", help="At this site alone.")
+@click.option("--dataset", default="", metavar="NAME", help="Judge it on this data set.")
+@click.option("--force", is_flag=True, help="Without judging it.")
 @options.server
 @options.data_dir
-def promote(version: str, site_id: str, server: str | None, data_dir: Path | None) -> None:
-    """Put a version into service: at its own site, or at all sites if it has none."""
-    with connect(server, _STORAGE, data_dir=data_dir) as client:
-        _print_change(client, client.promote(version, site_id))
+def promote(
+    version: str, site_id: str, dataset: str, force: bool, server: str | None, data_dir: Path | None
+) -> None:
+    """Put a version into service: at its own site, or at all sites if it has none.
+
+    It is refused if it does worse than the model in service on a site's valid set.
+    """
+    with connect(server, [*_STORAGE, "evaluation"], data_dir=data_dir) as client:
+        with progress_bar("Judging"):
+            changed = client.promote(version, site_id, force, dataset)
+        for verdict in changed.verdicts:
+            print_line(verdict)
+        _print_change(client, changed)
 
 
 @model.command()

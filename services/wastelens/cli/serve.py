@@ -5,7 +5,7 @@ import click
 from wastelens.cli import options
 from wastelens.cli.connection import load_settings
 
-_SERVICES = ("detection", "classification", "storage", "analytics", "gateway")
+_SERVICES = ("detection", "classification", "storage", "analytics", "evaluation", "gateway")
 
 
 @click.command()

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from wastelens.evaluation.cases import encoded
 from wastelens.evaluation.ledger import Ledger
 from wastelens.evaluation.measures import SIZES
-from wastelens.evaluation.wording import headline, percent, title, verdict
+from wastelens.evaluation.wording import headline, percent, title
 from wastelens.v1.evaluation_pb2 import Evaluation
 from wastelens.vision.resizing import fitted
 
@@ -44,7 +44,7 @@ def html_report(evaluation: Evaluation, ledgers: Sequence[Ledger]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.globals |= {"percent": percent, "title": title, "verdict": verdict, "colours": _COLOURS}
+    pages.globals |= {"percent": percent, "title": title, "colours": _COLOURS}
     return pages.get_template("report.html").render(
         evaluation=evaluation,
         headline=headline(evaluation.scores),

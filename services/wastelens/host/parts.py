@@ -17,6 +17,7 @@ from wastelens.v1 import (
     analytics_pb2_grpc,
     classification_pb2_grpc,
     detection_pb2_grpc,
+    evaluation_pb2_grpc,
     storage_pb2_grpc,
 )
 
@@ -112,7 +113,8 @@ def add_storage(process: Process) -> Check:
     from wastelens.storage.service import StorageService
 
     settings = process.settings
-    service = StorageService(settings, process.try_to_refresh)
+    evaluation = evaluation_pb2_grpc.EvaluationServiceStub(process.channel("evaluation"))
+    service = StorageService(settings, process.try_to_refresh, evaluation)
     process.stack.callback(service.close)
     storage_pb2_grpc.add_StorageServiceServicer_to_server(service, process.server.grpc)
     if not settings.s3_url:
@@ -135,9 +137,20 @@ def add_analytics(process: Process) -> Check:
     return _opened(process, service.database)
 
 
+def add_evaluation(process: Process) -> Check:
+    from wastelens.evaluation.service import EvaluationService
+    from wastelens.host.stand import open_stand
+
+    settings, storage = process.settings, process.storage
+    service = EvaluationService(storage, partial(open_stand, settings, storage), settings.rules)
+    evaluation_pb2_grpc.add_EvaluationServiceServicer_to_server(service, process.server.grpc)
+    return lambda: None  # it loads nothing until it is called
+
+
 PARTS: dict[str, Callable[[Process], Check]] = {
     "detection": add_detection,
     "classification": add_classification,
     "storage": add_storage,
     "analytics": add_analytics,
+    "evaluation": add_evaluation,
 }

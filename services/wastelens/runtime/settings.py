@@ -46,6 +46,7 @@ class Settings(BaseSettings):
     classification_address: str | None = None
     storage_address: str | None = None
     analytics_address: str | None = None
+    evaluation_address: str | None = None
 
     # What services show each other. Unset means one that is kept in the data folder.
     service_key: SecretStr | None = Field(None, min_length=32)

@@ -170,6 +170,7 @@ def _checked(given: Dataset) -> Dataset:
         site_id=caller().site_or_all(given.site_id),
         parent_version=given.parent_version,
         classes=given.classes,
+        category_ids=given.category_ids,
     )
 
 
@@ -179,9 +180,11 @@ def _check_image(image: DatasetImage, class_count: int) -> None:
         raise invalid(f"{name}: expected one of the splits {', '.join(_SPLITS)}")
     if len(image.content) > MAX_IMAGE_BYTES:
         raise invalid(f"{name}: the limit is {MAX_IMAGE_BYTES // 2**20} MB")
-    for label in image.labels:
+    for label in (*image.labels, *image.crowds):
         box = label.box
         if not 0 <= label.class_index < class_count:
             raise invalid(f"{name}: no class has the index {label.class_index}")
         if not (0 <= box.left <= box.right <= 1 and 0 <= box.top <= box.bottom <= 1):
             raise invalid(f"{name}: expected a box in shares of the picture, from 0 to 1")
+        if len(label.outline_xy) % 2 or not all(0 <= share <= 1 for share in label.outline_xy):
+            raise invalid(f"{name}: expected an outline of x and y in shares, from 0 to 1")

@@ -141,18 +141,6 @@ class ModelCalls(Calls):
             yield messages.ReadModelResponse(chunk=chunk)
 
     @rpc(ADMINS)
-    def PromoteModel(
-        self, request: messages.PromoteModelRequest, context: grpc.ServicerContext
-    ) -> Site:
-        with self._changing() as connection:
-            model = visible_model(connection, request.version)
-            site_id = caller().site_or_all(request.site_id or model.site_id)
-            if model.site_id not in (site_id, ALL_SITES):
-                raise invalid(f"{model.version} belongs to the site {model.site_id} alone")
-            registry.check_site_exists(connection, site_id)
-            return registry.promote(connection, model, site_id)
-
-    @rpc(ADMINS)
     def RollBackModel(
         self, request: messages.RollBackModelRequest, context: grpc.ServicerContext
     ) -> Site:

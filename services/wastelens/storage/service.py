@@ -12,15 +12,23 @@ from wastelens.storage.device_calls import DeviceCalls
 from wastelens.storage.model_calls import ModelCalls
 from wastelens.storage.objects import open_store
 from wastelens.storage.picture_calls import PictureCalls
+from wastelens.storage.promotion_calls import PromotionCalls
 from wastelens.storage.site_calls import SiteCalls
+from wastelens.v1.evaluation_pb2_grpc import EvaluationServiceStub
 
 
-class StorageService(SiteCalls, ModelCalls, DeviceCalls, PictureCalls, DatasetCalls):
+class StorageService(
+    SiteCalls, ModelCalls, PromotionCalls, DeviceCalls, PictureCalls, DatasetCalls
+):
     def __init__(
-        self, settings: Settings, after_change: Callable[[], object] = lambda: None
+        self,
+        settings: Settings,
+        after_change: Callable[[], object] = lambda: None,
+        evaluation: EvaluationServiceStub | None = None,
     ) -> None:
         database = Database(settings, Path(__file__).parent / "migrations")
         super().__init__(database, Contents(database, open_store(settings)), after_change)
+        self._evaluation = evaluation
         self._picture_days = settings.picture_days
 
     def sweep(self, stopping: Callable[[], bool] = lambda: False) -> None:

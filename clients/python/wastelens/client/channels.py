@@ -27,6 +27,7 @@ _REPEATABLE = {
     "StorageService": [
         *("UpdateSite", "ListSites", "GetModel", "ListModels", "PromoteModel"),
         *("ListDevices", "RevokeDevice", "ListPictures", "GetDataset", "ListDatasets"),
+        "FindValidSet",
     ],
 }
 _SERVICE_CONFIG = {

@@ -6,6 +6,8 @@ MAX_BATCH_IMAGES = 64
 CHUNK_BYTES = 1024 * 1024
 # For calls that move a whole model.
 LONG_TIMEOUT_SECONDS = 600.0
+# For calls that go through a whole data set.
+DATASET_TIMEOUT_SECONDS = 86_400.0
 DEFAULT_SITE = "default"
 DEFAULT_WRONG_BIN_RATE = 0.05
 # Every error about the picture itself starts with one of these.

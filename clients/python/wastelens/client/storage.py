@@ -11,7 +11,12 @@ from typing import IO, Any, Literal, TypeVar
 
 from wastelens.client import paging, requests
 from wastelens.client.errors import invalid, translated
-from wastelens.client.limits import CHUNK_BYTES, DEFAULT_SITE, LONG_TIMEOUT_SECONDS
+from wastelens.client.limits import (
+    CHUNK_BYTES,
+    DATASET_TIMEOUT_SECONDS,
+    DEFAULT_SITE,
+    LONG_TIMEOUT_SECONDS,
+)
 from wastelens.v1 import devices_pb2, pictures_pb2, storage_pb2
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 
@@ -115,10 +120,18 @@ class StorageCalls:
             )
             zipfile.ZipFile(content).extractall(folder)
 
-    def promote(self, version: str, site_id: str = "") -> storage_pb2.Site:
-        """Without `site_id`: at the model's own site, or at all sites if it has none."""
-        request = storage_pb2.PromoteModelRequest(version=version, site_id=site_id)
-        return self._call(self._storage.PromoteModel, request)
+    def promote(
+        self, version: str, site_id: str = "", force: bool = False, dataset_version: str = ""
+    ) -> storage_pb2.Site:
+        """Without `site_id`: at the model's own site, or at all sites if it has none.
+
+        Unless forced, the model is first judged on the sites' valid sets, or on the one named.
+        """
+        request = storage_pb2.PromoteModelRequest(
+            version=version, site_id=site_id, force=force, dataset_version=dataset_version
+        )
+        with translated(self._address):
+            return self._storage.PromoteModel(request, DATASET_TIMEOUT_SECONDS)
 
     def roll_back(self, site_id: str = "", kind: Kind | None = None) -> storage_pb2.Site:
         request = storage_pb2.RollBackModelRequest(

@@ -14,18 +14,20 @@ from wastelens.client.channels import (
     Tls,
     open_channel,
 )
+from wastelens.client.datasets import DatasetCalls
 from wastelens.client.errors import WastelensError, translated
+from wastelens.client.evaluation import EvaluationCalls
 from wastelens.client.requests import DetectOptions, Image
 from wastelens.client.results import Answer, Classification, Composition
-from wastelens.client.storage import StorageCalls
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceStub
 from wastelens.v1.classification_pb2 import TeachResponse
 from wastelens.v1.classification_pb2_grpc import ClassificationServiceStub
 from wastelens.v1.detection_pb2_grpc import DetectionServiceStub
+from wastelens.v1.evaluation_pb2_grpc import EvaluationServiceStub
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 
 
-class Client(StorageCalls):
+class Client(DatasetCalls, EvaluationCalls):
     """Safe to share between threads. `timeout` is each call's deadline, retries included.
 
     With a `key`, a server on another machine is reached over TLS unless `tls` is False.
@@ -44,6 +46,7 @@ class Client(StorageCalls):
         self._detection = DetectionServiceStub(self._channel)
         self._classification: ClassificationServiceStub = ClassificationServiceStub(self._channel)
         self._analytics = AnalyticsServiceStub(self._channel)
+        self._evaluation = EvaluationServiceStub(self._channel)
         self._storage = StorageServiceStub(self._channel)
 
     def __enter__(self) -> Self:

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from wastelens.v1 import types_pb2 as wastelens_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bwastelens/v1/datasets.proto\x12\x0cwastelens.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18wastelens/v1/types.proto\"\xae\x02\n\x07\x44\x61taset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x16\n\x0eparent_version\x18\x03 \x01(\t\x12\x0f\n\x07site_id\x18\x04 \x01(\t\x12\x0f\n\x07\x63lasses\x18\x05 \x03(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12<\n\x0cimage_counts\x18\x07 \x03(\x0b\x32&.wastelens.v1.Dataset.ImageCountsEntry\x12\x11\n\tbox_count\x18\x08 \x01(\x03\x12\x14\n\x0c\x65rased_count\x18\t \x01(\x03\x1a\x32\n\x10ImageCountsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"P\n\x05Label\x12\x13\n\x0b\x63lass_index\x18\x01 \x01(\x05\x12\x1e\n\x03\x62ox\x18\x02 \x01(\x0b\x32\x11.wastelens.v1.Box\x12\x12\n\noutline_xy\x18\x03 \x03(\x02\"\x99\x01\n\x0c\x44\x61tasetImage\x12\x12\n\npicture_id\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x12\x11\n\tfile_name\x18\x03 \x01(\t\x12\r\n\x05split\x18\x04 \x01(\t\x12\r\n\x05width\x18\x05 \x01(\x05\x12\x0e\n\x06height\x18\x06 \x01(\x05\x12#\n\x06labels\x18\x07 \x03(\x0b\x32\x13.wastelens.v1.Label\"x\n\x14\x43reateDatasetRequest\x12&\n\x07\x64\x61taset\x18\x01 \x01(\x0b\x32\x15.wastelens.v1.Dataset\x12*\n\x06images\x18\x02 \x03(\x0b\x32\x1a.wastelens.v1.DatasetImage\x12\x0c\n\x04last\x18\x03 \x01(\x08\"$\n\x11GetDatasetRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\"<\n\x13ListDatasetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x14ListDatasetsResponse\x12\'\n\x08\x64\x61tasets\x18\x01 \x03(\x0b\x32\x15.wastelens.v1.Dataset\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"J\n\x12ReadDatasetRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\r\n\x05split\x18\x02 \x01(\t\x12\x14\n\x0cwith_content\x18\x03 \x01(\x08\"A\n\x13ReadDatasetResponse\x12*\n\x06images\x18\x01 \x03(\x0b\x32\x1a.wastelens.v1.DatasetImage\"\'\n\x14\x44\x65leteDatasetRequest\x12\x0f\n\x07version\x18\x01 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bwastelens/v1/datasets.proto\x12\x0cwastelens.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18wastelens/v1/types.proto\"\xa0\x03\n\x07\x44\x61taset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x16\n\x0eparent_version\x18\x03 \x01(\t\x12\x0f\n\x07site_id\x18\x04 \x01(\t\x12\x0f\n\x07\x63lasses\x18\x05 \x03(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12<\n\x0cimage_counts\x18\x07 \x03(\x0b\x32&.wastelens.v1.Dataset.ImageCountsEntry\x12\x11\n\tbox_count\x18\x08 \x01(\x03\x12\x14\n\x0c\x65rased_count\x18\t \x01(\x03\x12<\n\x0c\x63\x61tegory_ids\x18\n \x03(\x0b\x32&.wastelens.v1.Dataset.CategoryIdsEntry\x1a\x32\n\x10ImageCountsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x32\n\x10\x43\x61tegoryIdsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"P\n\x05Label\x12\x13\n\x0b\x63lass_index\x18\x01 \x01(\x05\x12\x1e\n\x03\x62ox\x18\x02 \x01(\x0b\x32\x11.wastelens.v1.Box\x12\x12\n\noutline_xy\x18\x03 \x03(\x02\"\xe0\x01\n\x0c\x44\x61tasetImage\x12\x12\n\npicture_id\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x12\x11\n\tfile_name\x18\x03 \x01(\t\x12\r\n\x05split\x18\x04 \x01(\t\x12\r\n\x05width\x18\x05 \x01(\x05\x12\x0e\n\x06height\x18\x06 \x01(\x05\x12#\n\x06labels\x18\x07 \x03(\x0b\x32\x13.wastelens.v1.Label\x12#\n\x06\x63rowds\x18\x08 \x03(\x0b\x32\x13.wastelens.v1.Label\x12\x14\n\x07\x63oco_id\x18\t \x01(\x03H\x00\x88\x01\x01\x42\n\n\x08_coco_id\"x\n\x14\x43reateDatasetRequest\x12&\n\x07\x64\x61taset\x18\x01 \x01(\x0b\x32\x15.wastelens.v1.Dataset\x12*\n\x06images\x18\x02 \x03(\x0b\x32\x1a.wastelens.v1.DatasetImage\x12\x0c\n\x04last\x18\x03 \x01(\x08\"$\n\x11GetDatasetRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\"=\n\x13\x46indValidSetRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\"<\n\x13ListDatasetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x14ListDatasetsResponse\x12\'\n\x08\x64\x61tasets\x18\x01 \x03(\x0b\x32\x15.wastelens.v1.Dataset\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"J\n\x12ReadDatasetRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\r\n\x05split\x18\x02 \x01(\t\x12\x14\n\x0cwith_content\x18\x03 \x01(\x08\"A\n\x13ReadDatasetResponse\x12*\n\x06images\x18\x01 \x03(\x0b\x32\x1a.wastelens.v1.DatasetImage\"\'\n\x14\x44\x65leteDatasetRequest\x12\x0f\n\x07version\x18\x01 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,26 +35,32 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DATASET_IMAGECOUNTSENTRY']._loaded_options = None
   _globals['_DATASET_IMAGECOUNTSENTRY']._serialized_options = b'8\001'
+  _globals['_DATASET_CATEGORYIDSENTRY']._loaded_options = None
+  _globals['_DATASET_CATEGORYIDSENTRY']._serialized_options = b'8\001'
   _globals['_DATASET']._serialized_start=105
-  _globals['_DATASET']._serialized_end=407
-  _globals['_DATASET_IMAGECOUNTSENTRY']._serialized_start=357
-  _globals['_DATASET_IMAGECOUNTSENTRY']._serialized_end=407
-  _globals['_LABEL']._serialized_start=409
-  _globals['_LABEL']._serialized_end=489
-  _globals['_DATASETIMAGE']._serialized_start=492
-  _globals['_DATASETIMAGE']._serialized_end=645
-  _globals['_CREATEDATASETREQUEST']._serialized_start=647
-  _globals['_CREATEDATASETREQUEST']._serialized_end=767
-  _globals['_GETDATASETREQUEST']._serialized_start=769
-  _globals['_GETDATASETREQUEST']._serialized_end=805
-  _globals['_LISTDATASETSREQUEST']._serialized_start=807
-  _globals['_LISTDATASETSREQUEST']._serialized_end=867
-  _globals['_LISTDATASETSRESPONSE']._serialized_start=869
-  _globals['_LISTDATASETSRESPONSE']._serialized_end=957
-  _globals['_READDATASETREQUEST']._serialized_start=959
-  _globals['_READDATASETREQUEST']._serialized_end=1033
-  _globals['_READDATASETRESPONSE']._serialized_start=1035
-  _globals['_READDATASETRESPONSE']._serialized_end=1100
-  _globals['_DELETEDATASETREQUEST']._serialized_start=1102
-  _globals['_DELETEDATASETREQUEST']._serialized_end=1141
+  _globals['_DATASET']._serialized_end=521
+  _globals['_DATASET_IMAGECOUNTSENTRY']._serialized_start=419
+  _globals['_DATASET_IMAGECOUNTSENTRY']._serialized_end=469
+  _globals['_DATASET_CATEGORYIDSENTRY']._serialized_start=471
+  _globals['_DATASET_CATEGORYIDSENTRY']._serialized_end=521
+  _globals['_LABEL']._serialized_start=523
+  _globals['_LABEL']._serialized_end=603
+  _globals['_DATASETIMAGE']._serialized_start=606
+  _globals['_DATASETIMAGE']._serialized_end=830
+  _globals['_CREATEDATASETREQUEST']._serialized_start=832
+  _globals['_CREATEDATASETREQUEST']._serialized_end=952
+  _globals['_GETDATASETREQUEST']._serialized_start=954
+  _globals['_GETDATASETREQUEST']._serialized_end=990
+  _globals['_FINDVALIDSETREQUEST']._serialized_start=992
+  _globals['_FINDVALIDSETREQUEST']._serialized_end=1053
+  _globals['_LISTDATASETSREQUEST']._serialized_start=1055
+  _globals['_LISTDATASETSREQUEST']._serialized_end=1115
+  _globals['_LISTDATASETSRESPONSE']._serialized_start=1117
+  _globals['_LISTDATASETSRESPONSE']._serialized_end=1205
+  _globals['_READDATASETREQUEST']._serialized_start=1207
+  _globals['_READDATASETREQUEST']._serialized_end=1281
+  _globals['_READDATASETRESPONSE']._serialized_start=1283
+  _globals['_READDATASETRESPONSE']._serialized_end=1348
+  _globals['_DELETEDATASETREQUEST']._serialized_start=1350
+  _globals['_DELETEDATASETREQUEST']._serialized_end=1389
 # @@protoc_insertion_point(module_scope)

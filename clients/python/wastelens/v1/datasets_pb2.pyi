@@ -46,6 +46,26 @@ class Dataset(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class CategoryIdsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     PARENT_VERSION_FIELD_NUMBER: _builtins.int
@@ -55,6 +75,7 @@ class Dataset(_message.Message):
     IMAGE_COUNTS_FIELD_NUMBER: _builtins.int
     BOX_COUNT_FIELD_NUMBER: _builtins.int
     ERASED_COUNT_FIELD_NUMBER: _builtins.int
+    CATEGORY_IDS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Up to 64 lower-case letters, digits, "-" and "_"."""
     version: _builtins.str
@@ -76,6 +97,10 @@ class Dataset(_message.Message):
     def image_counts(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """Pictures by split."""
 
+    @_builtins.property
+    def category_ids(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:
+        """Given by the caller: a COCO source's class for each of its ids. Empty for a dropped class."""
+
     def __init__(
         self,
         *,
@@ -88,10 +113,11 @@ class Dataset(_message.Message):
         image_counts: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         box_count: _builtins.int = ...,
         erased_count: _builtins.int = ...,
+        category_ids: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["box_count", b"box_count", "classes", b"classes", "create_time", b"create_time", "erased_count", b"erased_count", "image_counts", b"image_counts", "name", b"name", "parent_version", b"parent_version", "site_id", b"site_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box_count", b"box_count", "category_ids", b"category_ids", "classes", b"classes", "create_time", b"create_time", "erased_count", b"erased_count", "image_counts", b"image_counts", "name", b"name", "parent_version", b"parent_version", "site_id", b"site_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -140,6 +166,8 @@ class DatasetImage(_message.Message):
     WIDTH_FIELD_NUMBER: _builtins.int
     HEIGHT_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
+    CROWDS_FIELD_NUMBER: _builtins.int
+    COCO_ID_FIELD_NUMBER: _builtins.int
     picture_id: _builtins.str
     """The SHA-256 of the picture's bytes. Give it without `content` to use a stored picture."""
     content: _builtins.bytes
@@ -149,8 +177,14 @@ class DatasetImage(_message.Message):
     width: _builtins.int
     """Of the upright picture."""
     height: _builtins.int
+    coco_id: _builtins.int
+    """Its id in a COCO source."""
     @_builtins.property
     def labels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Label]: ...
+    @_builtins.property
+    def crowds(self) -> _containers.RepeatedCompositeFieldContainer[Global___Label]:
+        """Piles boxed as a whole. Finding an item in one is neither right nor wrong."""
+
     def __init__(
         self,
         *,
@@ -161,12 +195,16 @@ class DatasetImage(_message.Message):
         width: _builtins.int = ...,
         height: _builtins.int = ...,
         labels: _abc.Iterable[Global___Label] | None = ...,
+        crowds: _abc.Iterable[Global___Label] | None = ...,
+        coco_id: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_coco_id", b"_coco_id", "coco_id", b"coco_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "file_name", b"file_name", "height", b"height", "labels", b"labels", "picture_id", b"picture_id", "split", b"split", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coco_id", b"_coco_id", "coco_id", b"coco_id", "content", b"content", "crowds", b"crowds", "file_name", b"file_name", "height", b"height", "labels", b"labels", "picture_id", b"picture_id", "split", b"split", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__coco_id: _TypeAlias = _typing.Literal["coco_id"]  # noqa: Y015
+    _WhichOneofArgType__coco_id: _TypeAlias = _typing.Literal["_coco_id", b"_coco_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__coco_id) -> _WhichOneofReturnType__coco_id | None: ...
 
 Global___DatasetImage: _TypeAlias = DatasetImage  # noqa: Y015
 
@@ -219,6 +257,30 @@ class GetDatasetRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetDatasetRequest: _TypeAlias = GetDatasetRequest  # noqa: Y015
+
+@_typing.final
+class FindValidSetRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SITE_ID_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    site_id: _builtins.str
+    """Empty for all sites."""
+    model_version: _builtins.str
+    """The model to be judged, if it is in the registry."""
+    def __init__(
+        self,
+        *,
+        site_id: _builtins.str = ...,
+        model_version: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_version", b"model_version", "site_id", b"site_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindValidSetRequest: _TypeAlias = FindValidSetRequest  # noqa: Y015
 
 @_typing.final
 class ListDatasetsRequest(_message.Message):

@@ -87,8 +87,9 @@ class EvaluateRequest(_message.Message):
     ROBUSTNESS_PHOTO_COUNT_FIELD_NUMBER: _builtins.int
     MIN_CONFIDENCE_FIELD_NUMBER: _builtins.int
     SCORES_ONLY_FIELD_NUMBER: _builtins.int
+    AGAINST_SERVING_FIELD_NUMBER: _builtins.int
     dataset_version: _builtins.str
-    """A version, or a name for its newest one."""
+    """A version, or a name for its newest one. If empty, the set that PromoteModel would judge on."""
     split: _builtins.str
     """"valid" if empty."""
     site_id: _builtins.str
@@ -98,11 +99,13 @@ class EvaluateRequest(_message.Message):
     rule_set_toml: _builtins.str
     """The text of a rule set file, in place of the site's."""
     robustness_photo_count: _builtins.int
-    """How many photos to score again, damaged in each of five ways. 100 if unset."""
+    """How many photos the first contender sees again, damaged in each of five ways. 100 if unset."""
     min_confidence: _builtins.float
     """From which confidence a results file's items count as listed. 0.25 if unset."""
     scores_only: _builtins.bool
     """Leaves out the cost, robustness and the HTML report."""
+    against_serving: _builtins.bool
+    """Adds the model in service as a contender, unless it is one already."""
     @_builtins.property
     def contenders(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contender]:
         """Up to four. The first is compared with each of the others."""
@@ -124,10 +127,11 @@ class EvaluateRequest(_message.Message):
         robustness_photo_count: _builtins.int | None = ...,
         min_confidence: _builtins.float | None = ...,
         scores_only: _builtins.bool = ...,
+        against_serving: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "_robustness_photo_count", b"_robustness_photo_count", "min_confidence", b"min_confidence", "robustness_photo_count", b"robustness_photo_count"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "_robustness_photo_count", b"_robustness_photo_count", "contenders", b"contenders", "dataset_version", b"dataset_version", "min_confidence", b"min_confidence", "profile", b"profile", "renames", b"renames", "robustness_photo_count", b"robustness_photo_count", "rule_set_toml", b"rule_set_toml", "scores_only", b"scores_only", "site_id", b"site_id", "split", b"split"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "_robustness_photo_count", b"_robustness_photo_count", "against_serving", b"against_serving", "contenders", b"contenders", "dataset_version", b"dataset_version", "min_confidence", b"min_confidence", "profile", b"profile", "renames", b"renames", "robustness_photo_count", b"robustness_photo_count", "rule_set_toml", b"rule_set_toml", "scores_only", b"scores_only", "site_id", b"site_id", "split", b"split"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_confidence: _TypeAlias = _typing.Literal["min_confidence"]  # noqa: Y015
     _WhichOneofArgType__min_confidence: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence"]  # noqa: Y015
@@ -682,6 +686,7 @@ class Comparison(_message.Message):
     OTHER_SCORE_FIELD_NUMBER: _builtins.int
     LOW_FIELD_NUMBER: _builtins.int
     HIGH_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     other_model: _builtins.str
     profile: _types_pb2.Profile.ValueType
@@ -692,6 +697,8 @@ class Comparison(_message.Message):
     low: _builtins.float
     """The 95% interval of score - other_score, from resampling the photos."""
     high: _builtins.float
+    verdict: _builtins.str
+    """All of this as a sentence."""
     def __init__(
         self,
         *,
@@ -703,10 +710,11 @@ class Comparison(_message.Message):
         other_score: _builtins.float = ...,
         low: _builtins.float = ...,
         high: _builtins.float = ...,
+        verdict: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low", "measure", b"measure", "model", b"model", "other_model", b"other_model", "other_score", b"other_score", "profile", b"profile", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low", "measure", b"measure", "model", b"model", "other_model", b"other_model", "other_score", b"other_score", "profile", b"profile", "score", b"score", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

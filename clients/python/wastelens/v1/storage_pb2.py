@@ -28,7 +28,7 @@ from wastelens.v1 import devices_pb2 as wastelens_dot_v1_dot_devices__pb2
 from wastelens.v1 import pictures_pb2 as wastelens_dot_v1_dot_pictures__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1awastelens/v1/storage.proto\x12\x0cwastelens.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bwastelens/v1/datasets.proto\x1a\x1awastelens/v1/devices.proto\x1a\x1bwastelens/v1/pictures.proto\"\xba\x01\n\x04Site\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x15\n\rrule_set_toml\x18\x02 \x01(\t\x12\x16\n\x0ewrong_bin_rate\x18\x03 \x01(\x01\x12\"\n\x05model\x18\x04 \x01(\x0b\x32\x13.wastelens.v1.Model\x12%\n\x08\x64\x65tector\x18\x05 \x01(\x0b\x32\x13.wastelens.v1.Model\x12\'\n\nclassifier\x18\x06 \x01(\x0b\x32\x13.wastelens.v1.Model\"H\n\x0b\x43\x61libration\x12\x12\n\ncategories\x18\x01 \x03(\t\x12\x15\n\rprobabilities\x18\x02 \x03(\x02\x12\x0e\n\x06labels\x18\x03 \x03(\x05\"\x91\x03\n\x05Model\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x0f\n\x07site_id\x18\x02 \x01(\t\x12\x16\n\x0eparent_version\x18\x03 \x01(\t\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0e\x63ontent_sha256\x18\x05 \x01(\t\x12\x13\n\x0bphoto_count\x18\x06 \x01(\x05\x12\x10\n\x08\x61\x63\x63uracy\x18\x07 \x01(\x02\x12.\n\x0b\x63\x61libration\x18\x08 \x01(\x0b\x32\x19.wastelens.v1.Calibration\x12%\n\x04kind\x18\t \x01(\x0e\x32\x17.wastelens.v1.ModelKind\x12\x17\n\x0f\x64\x61taset_version\x18\n \x01(\t\x12\x0e\n\x06labels\x18\x0b \x03(\t\x12/\n\x06scores\x18\x0c \x03(\x0b\x32\x1f.wastelens.v1.Model.ScoresEntry\x1a-\n\x0bScoresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\"\x82\x01\n\x11UpdateSiteRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x1a\n\rrule_set_toml\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x1b\n\x0ewrong_bin_rate\x18\x03 \x01(\x01H\x01\x88\x01\x01\x42\x10\n\x0e_rule_set_tomlB\x11\n\x0f_wrong_bin_rate\"M\n\x10ListSitesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nknown_etag\x18\x03 \x01(\t\"\xad\x01\n\x11ListSitesResponse\x12!\n\x05sites\x18\x01 \x03(\x0b\x32\x12.wastelens.v1.Site\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0c\n\x04\x65tag\x18\x03 \x01(\t\x12%\n\x08\x64\x65tector\x18\x04 \x01(\x0b\x32\x13.wastelens.v1.Model\x12\'\n\nclassifier\x18\x05 \x01(\x0b\x32\x13.wastelens.v1.Model\"I\n\x12\x43reateModelRequest\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.wastelens.v1.Model\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"\\\n\x12UploadModelRequest\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.wastelens.v1.Model\x12\x13\n\x0bpicture_ids\x18\x02 \x03(\t\x12\r\n\x05\x63hunk\x18\x03 \x01(\x0c\"\"\n\x0fGetModelRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\"a\n\x11ListModelsRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x14\n\x0cwith_bundles\x18\x04 \x01(\x08\"R\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.wastelens.v1.Model\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"#\n\x10ReadModelRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\"\"\n\x11ReadModelResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"7\n\x13PromoteModelRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x0f\n\x07site_id\x18\x02 \x01(\t\"N\n\x14RollBackModelRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12%\n\x04kind\x18\x02 \x01(\x0e\x32\x17.wastelens.v1.ModelKind*r\n\tModelKind\x12\x1a\n\x16MODEL_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11MODEL_KIND_TAUGHT\x10\x01\x12\x17\n\x13MODEL_KIND_DETECTOR\x10\x02\x12\x19\n\x15MODEL_KIND_CLASSIFIER\x10\x03\x32\xd9\r\n\x0eStorageService\x12\x41\n\nUpdateSite\x12\x1f.wastelens.v1.UpdateSiteRequest\x1a\x12.wastelens.v1.Site\x12L\n\tListSites\x12\x1e.wastelens.v1.ListSitesRequest\x1a\x1f.wastelens.v1.ListSitesResponse\x12\x44\n\x0b\x43reateModel\x12 .wastelens.v1.CreateModelRequest\x1a\x13.wastelens.v1.Model\x12\x46\n\x0bUploadModel\x12 .wastelens.v1.UploadModelRequest\x1a\x13.wastelens.v1.Model(\x01\x12>\n\x08GetModel\x12\x1d.wastelens.v1.GetModelRequest\x1a\x13.wastelens.v1.Model\x12O\n\nListModels\x12\x1f.wastelens.v1.ListModelsRequest\x1a .wastelens.v1.ListModelsResponse\x12N\n\tReadModel\x12\x1e.wastelens.v1.ReadModelRequest\x1a\x1f.wastelens.v1.ReadModelResponse0\x01\x12\x45\n\x0cPromoteModel\x12!.wastelens.v1.PromoteModelRequest\x1a\x12.wastelens.v1.Site\x12G\n\rRollBackModel\x12\".wastelens.v1.RollBackModelRequest\x1a\x12.wastelens.v1.Site\x12U\n\x0c\x43reateDevice\x12!.wastelens.v1.CreateDeviceRequest\x1a\".wastelens.v1.CreateDeviceResponse\x12R\n\x0bListDevices\x12 .wastelens.v1.ListDevicesRequest\x1a!.wastelens.v1.ListDevicesResponse\x12G\n\x0cRevokeDevice\x12!.wastelens.v1.RevokeDeviceRequest\x1a\x14.wastelens.v1.Device\x12[\n\x0eListKeyChanges\x12#.wastelens.v1.ListKeyChangesRequest\x1a$.wastelens.v1.ListKeyChangesResponse\x12U\n\x0cStorePicture\x12!.wastelens.v1.StorePictureRequest\x1a\".wastelens.v1.StorePictureResponse\x12U\n\x0cListPictures\x12!.wastelens.v1.ListPicturesRequest\x1a\".wastelens.v1.ListPicturesResponse\x12T\n\x0bReadPicture\x12 .wastelens.v1.ReadPictureRequest\x1a!.wastelens.v1.ReadPictureResponse0\x01\x12U\n\x0c\x45rasePicture\x12!.wastelens.v1.ErasePictureRequest\x1a\".wastelens.v1.ErasePictureResponse\x12L\n\rCreateDataset\x12\".wastelens.v1.CreateDatasetRequest\x1a\x15.wastelens.v1.Dataset(\x01\x12\x44\n\nGetDataset\x12\x1f.wastelens.v1.GetDatasetRequest\x1a\x15.wastelens.v1.Dataset\x12U\n\x0cListDatasets\x12!.wastelens.v1.ListDatasetsRequest\x1a\".wastelens.v1.ListDatasetsResponse\x12T\n\x0bReadDataset\x12 .wastelens.v1.ReadDatasetRequest\x1a!.wastelens.v1.ReadDatasetResponse0\x01\x12J\n\rDeleteDataset\x12\".wastelens.v1.DeleteDatasetRequest\x1a\x15.wastelens.v1.Datasetb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1awastelens/v1/storage.proto\x12\x0cwastelens.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bwastelens/v1/datasets.proto\x1a\x1awastelens/v1/devices.proto\x1a\x1bwastelens/v1/pictures.proto\"\xcc\x01\n\x04Site\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x15\n\rrule_set_toml\x18\x02 \x01(\t\x12\x16\n\x0ewrong_bin_rate\x18\x03 \x01(\x01\x12\"\n\x05model\x18\x04 \x01(\x0b\x32\x13.wastelens.v1.Model\x12%\n\x08\x64\x65tector\x18\x05 \x01(\x0b\x32\x13.wastelens.v1.Model\x12\'\n\nclassifier\x18\x06 \x01(\x0b\x32\x13.wastelens.v1.Model\x12\x10\n\x08verdicts\x18\x07 \x03(\t\"H\n\x0b\x43\x61libration\x12\x12\n\ncategories\x18\x01 \x03(\t\x12\x15\n\rprobabilities\x18\x02 \x03(\x02\x12\x0e\n\x06labels\x18\x03 \x03(\x05\"\x91\x03\n\x05Model\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x0f\n\x07site_id\x18\x02 \x01(\t\x12\x16\n\x0eparent_version\x18\x03 \x01(\t\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0e\x63ontent_sha256\x18\x05 \x01(\t\x12\x13\n\x0bphoto_count\x18\x06 \x01(\x05\x12\x10\n\x08\x61\x63\x63uracy\x18\x07 \x01(\x02\x12.\n\x0b\x63\x61libration\x18\x08 \x01(\x0b\x32\x19.wastelens.v1.Calibration\x12%\n\x04kind\x18\t \x01(\x0e\x32\x17.wastelens.v1.ModelKind\x12\x17\n\x0f\x64\x61taset_version\x18\n \x01(\t\x12\x0e\n\x06labels\x18\x0b \x03(\t\x12/\n\x06scores\x18\x0c \x03(\x0b\x32\x1f.wastelens.v1.Model.ScoresEntry\x1a-\n\x0bScoresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\"\x82\x01\n\x11UpdateSiteRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x1a\n\rrule_set_toml\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x1b\n\x0ewrong_bin_rate\x18\x03 \x01(\x01H\x01\x88\x01\x01\x42\x10\n\x0e_rule_set_tomlB\x11\n\x0f_wrong_bin_rate\"M\n\x10ListSitesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nknown_etag\x18\x03 \x01(\t\"\xad\x01\n\x11ListSitesResponse\x12!\n\x05sites\x18\x01 \x03(\x0b\x32\x12.wastelens.v1.Site\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0c\n\x04\x65tag\x18\x03 \x01(\t\x12%\n\x08\x64\x65tector\x18\x04 \x01(\x0b\x32\x13.wastelens.v1.Model\x12\'\n\nclassifier\x18\x05 \x01(\x0b\x32\x13.wastelens.v1.Model\"I\n\x12\x43reateModelRequest\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.wastelens.v1.Model\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"\\\n\x12UploadModelRequest\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.wastelens.v1.Model\x12\x13\n\x0bpicture_ids\x18\x02 \x03(\t\x12\r\n\x05\x63hunk\x18\x03 \x01(\x0c\"\"\n\x0fGetModelRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\"a\n\x11ListModelsRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x14\n\x0cwith_bundles\x18\x04 \x01(\x08\"R\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.wastelens.v1.Model\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"#\n\x10ReadModelRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\"\"\n\x11ReadModelResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"_\n\x13PromoteModelRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x0f\n\x07site_id\x18\x02 \x01(\t\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\x12\x17\n\x0f\x64\x61taset_version\x18\x04 \x01(\t\"N\n\x14RollBackModelRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12%\n\x04kind\x18\x02 \x01(\x0e\x32\x17.wastelens.v1.ModelKind*r\n\tModelKind\x12\x1a\n\x16MODEL_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11MODEL_KIND_TAUGHT\x10\x01\x12\x17\n\x13MODEL_KIND_DETECTOR\x10\x02\x12\x19\n\x15MODEL_KIND_CLASSIFIER\x10\x03\x32\xa3\x0e\n\x0eStorageService\x12\x41\n\nUpdateSite\x12\x1f.wastelens.v1.UpdateSiteRequest\x1a\x12.wastelens.v1.Site\x12L\n\tListSites\x12\x1e.wastelens.v1.ListSitesRequest\x1a\x1f.wastelens.v1.ListSitesResponse\x12\x44\n\x0b\x43reateModel\x12 .wastelens.v1.CreateModelRequest\x1a\x13.wastelens.v1.Model\x12\x46\n\x0bUploadModel\x12 .wastelens.v1.UploadModelRequest\x1a\x13.wastelens.v1.Model(\x01\x12>\n\x08GetModel\x12\x1d.wastelens.v1.GetModelRequest\x1a\x13.wastelens.v1.Model\x12O\n\nListModels\x12\x1f.wastelens.v1.ListModelsRequest\x1a .wastelens.v1.ListModelsResponse\x12N\n\tReadModel\x12\x1e.wastelens.v1.ReadModelRequest\x1a\x1f.wastelens.v1.ReadModelResponse0\x01\x12\x45\n\x0cPromoteModel\x12!.wastelens.v1.PromoteModelRequest\x1a\x12.wastelens.v1.Site\x12G\n\rRollBackModel\x12\".wastelens.v1.RollBackModelRequest\x1a\x12.wastelens.v1.Site\x12U\n\x0c\x43reateDevice\x12!.wastelens.v1.CreateDeviceRequest\x1a\".wastelens.v1.CreateDeviceResponse\x12R\n\x0bListDevices\x12 .wastelens.v1.ListDevicesRequest\x1a!.wastelens.v1.ListDevicesResponse\x12G\n\x0cRevokeDevice\x12!.wastelens.v1.RevokeDeviceRequest\x1a\x14.wastelens.v1.Device\x12[\n\x0eListKeyChanges\x12#.wastelens.v1.ListKeyChangesRequest\x1a$.wastelens.v1.ListKeyChangesResponse\x12U\n\x0cStorePicture\x12!.wastelens.v1.StorePictureRequest\x1a\".wastelens.v1.StorePictureResponse\x12U\n\x0cListPictures\x12!.wastelens.v1.ListPicturesRequest\x1a\".wastelens.v1.ListPicturesResponse\x12T\n\x0bReadPicture\x12 .wastelens.v1.ReadPictureRequest\x1a!.wastelens.v1.ReadPictureResponse0\x01\x12U\n\x0c\x45rasePicture\x12!.wastelens.v1.ErasePictureRequest\x1a\".wastelens.v1.ErasePictureResponse\x12L\n\rCreateDataset\x12\".wastelens.v1.CreateDatasetRequest\x1a\x15.wastelens.v1.Dataset(\x01\x12\x44\n\nGetDataset\x12\x1f.wastelens.v1.GetDatasetRequest\x1a\x15.wastelens.v1.Dataset\x12H\n\x0c\x46indValidSet\x12!.wastelens.v1.FindValidSetRequest\x1a\x15.wastelens.v1.Dataset\x12U\n\x0cListDatasets\x12!.wastelens.v1.ListDatasetsRequest\x1a\".wastelens.v1.ListDatasetsResponse\x12T\n\x0bReadDataset\x12 .wastelens.v1.ReadDatasetRequest\x1a!.wastelens.v1.ReadDatasetResponse0\x01\x12J\n\rDeleteDataset\x12\".wastelens.v1.DeleteDatasetRequest\x1a\x15.wastelens.v1.Datasetb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,40 +37,40 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_MODEL_SCORESENTRY']._loaded_options = None
   _globals['_MODEL_SCORESENTRY']._serialized_options = b'8\001'
-  _globals['_MODELKIND']._serialized_start=1816
-  _globals['_MODELKIND']._serialized_end=1930
+  _globals['_MODELKIND']._serialized_start=1874
+  _globals['_MODELKIND']._serialized_end=1988
   _globals['_SITE']._serialized_start=164
-  _globals['_SITE']._serialized_end=350
-  _globals['_CALIBRATION']._serialized_start=352
-  _globals['_CALIBRATION']._serialized_end=424
-  _globals['_MODEL']._serialized_start=427
-  _globals['_MODEL']._serialized_end=828
-  _globals['_MODEL_SCORESENTRY']._serialized_start=783
-  _globals['_MODEL_SCORESENTRY']._serialized_end=828
-  _globals['_UPDATESITEREQUEST']._serialized_start=831
-  _globals['_UPDATESITEREQUEST']._serialized_end=961
-  _globals['_LISTSITESREQUEST']._serialized_start=963
-  _globals['_LISTSITESREQUEST']._serialized_end=1040
-  _globals['_LISTSITESRESPONSE']._serialized_start=1043
-  _globals['_LISTSITESRESPONSE']._serialized_end=1216
-  _globals['_CREATEMODELREQUEST']._serialized_start=1218
-  _globals['_CREATEMODELREQUEST']._serialized_end=1291
-  _globals['_UPLOADMODELREQUEST']._serialized_start=1293
-  _globals['_UPLOADMODELREQUEST']._serialized_end=1385
-  _globals['_GETMODELREQUEST']._serialized_start=1387
-  _globals['_GETMODELREQUEST']._serialized_end=1421
-  _globals['_LISTMODELSREQUEST']._serialized_start=1423
-  _globals['_LISTMODELSREQUEST']._serialized_end=1520
-  _globals['_LISTMODELSRESPONSE']._serialized_start=1522
-  _globals['_LISTMODELSRESPONSE']._serialized_end=1604
-  _globals['_READMODELREQUEST']._serialized_start=1606
-  _globals['_READMODELREQUEST']._serialized_end=1641
-  _globals['_READMODELRESPONSE']._serialized_start=1643
-  _globals['_READMODELRESPONSE']._serialized_end=1677
-  _globals['_PROMOTEMODELREQUEST']._serialized_start=1679
-  _globals['_PROMOTEMODELREQUEST']._serialized_end=1734
-  _globals['_ROLLBACKMODELREQUEST']._serialized_start=1736
-  _globals['_ROLLBACKMODELREQUEST']._serialized_end=1814
-  _globals['_STORAGESERVICE']._serialized_start=1933
-  _globals['_STORAGESERVICE']._serialized_end=3686
+  _globals['_SITE']._serialized_end=368
+  _globals['_CALIBRATION']._serialized_start=370
+  _globals['_CALIBRATION']._serialized_end=442
+  _globals['_MODEL']._serialized_start=445
+  _globals['_MODEL']._serialized_end=846
+  _globals['_MODEL_SCORESENTRY']._serialized_start=801
+  _globals['_MODEL_SCORESENTRY']._serialized_end=846
+  _globals['_UPDATESITEREQUEST']._serialized_start=849
+  _globals['_UPDATESITEREQUEST']._serialized_end=979
+  _globals['_LISTSITESREQUEST']._serialized_start=981
+  _globals['_LISTSITESREQUEST']._serialized_end=1058
+  _globals['_LISTSITESRESPONSE']._serialized_start=1061
+  _globals['_LISTSITESRESPONSE']._serialized_end=1234
+  _globals['_CREATEMODELREQUEST']._serialized_start=1236
+  _globals['_CREATEMODELREQUEST']._serialized_end=1309
+  _globals['_UPLOADMODELREQUEST']._serialized_start=1311
+  _globals['_UPLOADMODELREQUEST']._serialized_end=1403
+  _globals['_GETMODELREQUEST']._serialized_start=1405
+  _globals['_GETMODELREQUEST']._serialized_end=1439
+  _globals['_LISTMODELSREQUEST']._serialized_start=1441
+  _globals['_LISTMODELSREQUEST']._serialized_end=1538
+  _globals['_LISTMODELSRESPONSE']._serialized_start=1540
+  _globals['_LISTMODELSRESPONSE']._serialized_end=1622
+  _globals['_READMODELREQUEST']._serialized_start=1624
+  _globals['_READMODELREQUEST']._serialized_end=1659
+  _globals['_READMODELRESPONSE']._serialized_start=1661
+  _globals['_READMODELRESPONSE']._serialized_end=1695
+  _globals['_PROMOTEMODELREQUEST']._serialized_start=1697
+  _globals['_PROMOTEMODELREQUEST']._serialized_end=1792
+  _globals['_ROLLBACKMODELREQUEST']._serialized_start=1794
+  _globals['_ROLLBACKMODELREQUEST']._serialized_end=1872
+  _globals['_STORAGESERVICE']._serialized_start=1991
+  _globals['_STORAGESERVICE']._serialized_end=3818
 # @@protoc_insertion_point(module_scope)

@@ -53,6 +53,7 @@ class Site(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     DETECTOR_FIELD_NUMBER: _builtins.int
     CLASSIFIER_FIELD_NUMBER: _builtins.int
+    VERDICTS_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
     rule_set_toml: _builtins.str
     """The text of a rule set file. Empty for the server's default rules."""
@@ -68,6 +69,10 @@ class Site(_message.Message):
 
     @_builtins.property
     def classifier(self) -> Global___Model: ...
+    @_builtins.property
+    def verdicts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only from PromoteModel: how the model was judged, a sentence each."""
+
     def __init__(
         self,
         *,
@@ -77,10 +82,11 @@ class Site(_message.Message):
         model: Global___Model | None = ...,
         detector: Global___Model | None = ...,
         classifier: Global___Model | None = ...,
+        verdicts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["classifier", b"classifier", "detector", b"detector", "model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classifier", b"classifier", "detector", b"detector", "model", b"model", "rule_set_toml", b"rule_set_toml", "site_id", b"site_id", "wrong_bin_rate", b"wrong_bin_rate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classifier", b"classifier", "detector", b"detector", "model", b"model", "rule_set_toml", b"rule_set_toml", "site_id", b"site_id", "verdicts", b"verdicts", "wrong_bin_rate", b"wrong_bin_rate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -477,18 +483,26 @@ class PromoteModelRequest(_message.Message):
 
     VERSION_FIELD_NUMBER: _builtins.int
     SITE_ID_FIELD_NUMBER: _builtins.int
+    FORCE_FIELD_NUMBER: _builtins.int
+    DATASET_VERSION_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     site_id: _builtins.str
     """If empty: the model's own site, or all sites if it has none."""
+    force: _builtins.bool
+    """Without judging it."""
+    dataset_version: _builtins.str
+    """To judge on this data set, in place of the sites' own."""
     def __init__(
         self,
         *,
         version: _builtins.str = ...,
         site_id: _builtins.str = ...,
+        force: _builtins.bool = ...,
+        dataset_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["site_id", b"site_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset_version", b"dataset_version", "force", b"force", "site_id", b"site_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

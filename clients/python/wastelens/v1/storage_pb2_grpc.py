@@ -132,6 +132,11 @@ class StorageServiceStub:
                 request_serializer=wastelens_dot_v1_dot_datasets__pb2.GetDatasetRequest.SerializeToString,
                 response_deserializer=wastelens_dot_v1_dot_datasets__pb2.Dataset.FromString,
                 _registered_method=True)
+        self.FindValidSet = channel.unary_unary(
+                '/wastelens.v1.StorageService/FindValidSet',
+                request_serializer=wastelens_dot_v1_dot_datasets__pb2.FindValidSetRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_datasets__pb2.Dataset.FromString,
+                _registered_method=True)
         self.ListDatasets = channel.unary_unary(
                 '/wastelens.v1.StorageService/ListDatasets',
                 request_serializer=wastelens_dot_v1_dot_datasets__pb2.ListDatasetsRequest.SerializeToString,
@@ -199,7 +204,9 @@ class StorageServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def PromoteModel(self, request, context):
-        """Puts a version into service. For all sites, the answer is a Site with no id.
+        """Puts a version into service. For all sites, the answer is a Site with no id. Unless forced, it
+        fails with FAILED_PRECONDITION if the version is worse than the one in service on a site's
+        valid set, or if it is a bundle and there is no such set. Judging can take minutes.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -274,6 +281,13 @@ class StorageServiceServicer:
 
     def GetDataset(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindValidSet(self, request, context):
+        """The data set on whose valid split PromoteModel judges at a site.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -393,6 +407,11 @@ def add_StorageServiceServicer_to_server(servicer, server):
             'GetDataset': grpc.unary_unary_rpc_method_handler(
                     servicer.GetDataset,
                     request_deserializer=wastelens_dot_v1_dot_datasets__pb2.GetDatasetRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_datasets__pb2.Dataset.SerializeToString,
+            ),
+            'FindValidSet': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindValidSet,
+                    request_deserializer=wastelens_dot_v1_dot_datasets__pb2.FindValidSetRequest.FromString,
                     response_serializer=wastelens_dot_v1_dot_datasets__pb2.Dataset.SerializeToString,
             ),
             'ListDatasets': grpc.unary_unary_rpc_method_handler(
@@ -923,6 +942,33 @@ class StorageService:
             target,
             '/wastelens.v1.StorageService/GetDataset',
             wastelens_dot_v1_dot_datasets__pb2.GetDatasetRequest.SerializeToString,
+            wastelens_dot_v1_dot_datasets__pb2.Dataset.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindValidSet(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.StorageService/FindValidSet',
+            wastelens_dot_v1_dot_datasets__pb2.FindValidSetRequest.SerializeToString,
             wastelens_dot_v1_dot_datasets__pb2.Dataset.FromString,
             options,
             channel_credentials,

@@ -47,7 +47,10 @@ class StorageServiceStub:
     ListModels: _grpc.UnaryUnaryMultiCallable[_storage_pb2.ListModelsRequest, _storage_pb2.ListModelsResponse]
     ReadModel: _grpc.UnaryStreamMultiCallable[_storage_pb2.ReadModelRequest, _storage_pb2.ReadModelResponse]
     PromoteModel: _grpc.UnaryUnaryMultiCallable[_storage_pb2.PromoteModelRequest, _storage_pb2.Site]
-    """Puts a version into service. For all sites, the answer is a Site with no id."""
+    """Puts a version into service. For all sites, the answer is a Site with no id. Unless forced, it
+    fails with FAILED_PRECONDITION if the version is worse than the one in service on a site's
+    valid set, or if it is a bundle and there is no such set. Judging can take minutes.
+    """
     RollBackModel: _grpc.UnaryUnaryMultiCallable[_storage_pb2.RollBackModelRequest, _storage_pb2.Site]
     """Goes back to the version that the serving one was taught from, or to the bundle that served
     before it.
@@ -68,6 +71,8 @@ class StorageServiceStub:
     """
     CreateDataset: _grpc.StreamUnaryMultiCallable[_datasets_pb2.CreateDatasetRequest, _datasets_pb2.Dataset]
     GetDataset: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.GetDatasetRequest, _datasets_pb2.Dataset]
+    FindValidSet: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.FindValidSetRequest, _datasets_pb2.Dataset]
+    """The data set on whose valid split PromoteModel judges at a site."""
     ListDatasets: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.ListDatasetsRequest, _datasets_pb2.ListDatasetsResponse]
     ReadDataset: _grpc.UnaryStreamMultiCallable[_datasets_pb2.ReadDatasetRequest, _datasets_pb2.ReadDatasetResponse]
     DeleteDataset: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.DeleteDatasetRequest, _datasets_pb2.Dataset]
@@ -89,7 +94,10 @@ class StorageServiceAsyncStub(StorageServiceStub):
     ListModels: _aio.UnaryUnaryMultiCallable[_storage_pb2.ListModelsRequest, _storage_pb2.ListModelsResponse]  # type: ignore[assignment]
     ReadModel: _aio.UnaryStreamMultiCallable[_storage_pb2.ReadModelRequest, _storage_pb2.ReadModelResponse]  # type: ignore[assignment]
     PromoteModel: _aio.UnaryUnaryMultiCallable[_storage_pb2.PromoteModelRequest, _storage_pb2.Site]  # type: ignore[assignment]
-    """Puts a version into service. For all sites, the answer is a Site with no id."""
+    """Puts a version into service. For all sites, the answer is a Site with no id. Unless forced, it
+    fails with FAILED_PRECONDITION if the version is worse than the one in service on a site's
+    valid set, or if it is a bundle and there is no such set. Judging can take minutes.
+    """
     RollBackModel: _aio.UnaryUnaryMultiCallable[_storage_pb2.RollBackModelRequest, _storage_pb2.Site]  # type: ignore[assignment]
     """Goes back to the version that the serving one was taught from, or to the bundle that served
     before it.
@@ -110,6 +118,8 @@ class StorageServiceAsyncStub(StorageServiceStub):
     """
     CreateDataset: _aio.StreamUnaryMultiCallable[_datasets_pb2.CreateDatasetRequest, _datasets_pb2.Dataset]  # type: ignore[assignment]
     GetDataset: _aio.UnaryUnaryMultiCallable[_datasets_pb2.GetDatasetRequest, _datasets_pb2.Dataset]  # type: ignore[assignment]
+    FindValidSet: _aio.UnaryUnaryMultiCallable[_datasets_pb2.FindValidSetRequest, _datasets_pb2.Dataset]  # type: ignore[assignment]
+    """The data set on whose valid split PromoteModel judges at a site."""
     ListDatasets: _aio.UnaryUnaryMultiCallable[_datasets_pb2.ListDatasetsRequest, _datasets_pb2.ListDatasetsResponse]  # type: ignore[assignment]
     ReadDataset: _aio.UnaryStreamMultiCallable[_datasets_pb2.ReadDatasetRequest, _datasets_pb2.ReadDatasetResponse]  # type: ignore[assignment]
     DeleteDataset: _aio.UnaryUnaryMultiCallable[_datasets_pb2.DeleteDatasetRequest, _datasets_pb2.Dataset]  # type: ignore[assignment]
@@ -176,7 +186,10 @@ class StorageServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _storage_pb2.PromoteModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_storage_pb2.Site, _abc.Awaitable[_storage_pb2.Site]]:
-        """Puts a version into service. For all sites, the answer is a Site with no id."""
+        """Puts a version into service. For all sites, the answer is a Site with no id. Unless forced, it
+        fails with FAILED_PRECONDITION if the version is worse than the one in service on a site's
+        valid set, or if it is a bundle and there is no such set. Judging can take minutes.
+        """
 
     @_abc_1.abstractmethod
     def RollBackModel(
@@ -263,6 +276,14 @@ class StorageServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _datasets_pb2.GetDatasetRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_datasets_pb2.Dataset, _abc.Awaitable[_datasets_pb2.Dataset]]: ...
+
+    @_abc_1.abstractmethod
+    def FindValidSet(
+        self,
+        request: _datasets_pb2.FindValidSetRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_datasets_pb2.Dataset, _abc.Awaitable[_datasets_pb2.Dataset]]:
+        """The data set on whose valid split PromoteModel judges at a site."""
 
     @_abc_1.abstractmethod
     def ListDatasets(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from wastelens.learning.datasets.classes import renamed
 from wastelens.learning.datasets.labels import has_area
 from wastelens.learning.datasets.splits import DEFAULT_SHARES, Shares, stratified
-from wastelens.learning.datasets.survey import Facts, survey
+from wastelens.learning.datasets.survey import Facts, Progress, survey
 from wastelens.learning.formats import Dataset, DatasetError, LabelledPhoto
 
 _ERRORS_SHOWN = 10
@@ -31,10 +31,12 @@ class Prepared:
     notes: list[str]  # what was changed unasked
 
 
-def prepare(dataset: Dataset, changes: Changes, cores: int = 2) -> Prepared:
+def prepare(
+    dataset: Dataset, changes: Changes, cores: int = 2, progress: Progress = lambda *_: None
+) -> Prepared:
     if not changes.skip_bad:
         refuse_errors(dataset)  # before the slow part
-    surveyed = survey(renamed(dataset, changes.renames, changes.dropped), cores)
+    surveyed = survey(renamed(dataset, changes.renames, changes.dropped), cores, progress)
     dataset = surveyed.dataset
     if not changes.skip_bad:
         refuse_errors(dataset)

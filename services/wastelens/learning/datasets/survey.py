@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -21,6 +21,8 @@ _MADE_FROM = re.compile(
 )
 _BATCH = 512
 
+Progress = Callable[[int, int], object]  # takes the counts of photos done and in all
+
 
 @dataclass(frozen=True, slots=True)
 class Facts:
@@ -36,7 +38,7 @@ class Survey:
     copies: list[list[str]]  # the names in each group of two or more
 
 
-def survey(dataset: Dataset, cores: int = 2) -> Survey:
+def survey(dataset: Dataset, cores: int = 2, progress: Progress = lambda *_: None) -> Survey:
     photos, problems, facts = dataset.photos, list(dataset.problems), {}
     thumbnails = np.zeros((len(photos), duplicates.SIDE, duplicates.SIDE), np.uint8)
 
@@ -55,6 +57,7 @@ def survey(dataset: Dataset, cores: int = 2) -> Survey:
 
     with ThreadPoolExecutor(cores) as pool:
         for start in range(0, len(photos), _BATCH):
+            progress(start, len(photos))
             rows = range(len(photos))[start : start + _BATCH]
             for row, result in zip(rows, pool.map(look, rows), strict=True):
                 if isinstance(result, Problem):
