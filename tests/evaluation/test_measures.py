@@ -49,7 +49,10 @@ def test_a_photo_drawn_twice_counts_as_two_photos():
     rows = np.repeat(range(30), weights)
     drawn = Ledger([ledger.cases[row] for row in rows], [untied[row] for row in rows], True)
     weighted = scorer(Ledger(ledger.cases, untied, True))(weights[None].astype(float))
-    assert weighted["map50_95"][0] == pytest.approx(measure(drawn, RULES).map.ap50_95)
+    scores = measure(drawn, RULES)
+    assert [*weighted["map50_95"], *weighted["f1"]] == pytest.approx(
+        [scores.map.ap50_95, scores.f1]
+    )
 
 
 def labelled_wholly(truth, said):

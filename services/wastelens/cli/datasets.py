@@ -5,6 +5,7 @@ import tempfile
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -54,9 +55,9 @@ def _changes(rename: list[str], drop: list[str], split: str | None, **rest: Any)
 
 
 def _name_after(path: Path) -> str:
-    path = path.resolve()
-    if path.suffix.lower() in (".yaml", ".yml", ".json"):
-        path = path.parents[path.parent.name.lower() == "annotations"]
+    from wastelens.learning.datasets.reading import root_of
+
+    path = root_of(path).resolve()
     plain = unicodedata.normalize("NFKD", path.stem if path.is_file() else path.name)
     name = re.sub(r"[^a-z0-9_]+", "-", plain.encode("ascii", "ignore").decode().lower())
     if not (name := name.strip("-_")[:64]):
@@ -118,6 +119,9 @@ def import_dataset(
         site_id = site_id or earlier[0].site_id
         if site_id not in ("", "default", *(site.site_id for site in client.sites())):
             raise click.ClickException(f"no site {site_id!r}: run `wastelens site set {site_id}`")
+        if earlier[0].version:
+            images = client.read_dataset(earlier[0].version, with_content=False)
+            changes = replace(changes, earlier_splits={i.picture_id: i.split for i in images})
         _store(client, Dataset(name=name, site_id=site_id), found, changes)
 
 

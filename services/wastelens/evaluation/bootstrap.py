@@ -79,9 +79,14 @@ def _box_scorer(ledger: Ledger) -> Scorer:
     counted = right | (ledger.in_crowd < _IOUS[:, None])
     ranked = np.argsort(-found.confidence, kind="stable")
     by_class = [ranked[(kept & (found.label == n))[ranked]] for n in range(ledger.labelled_count)]
+    hits_by_case, said_by_case = (
+        np.bincount(found.case[rows], minlength=len(ledger.cases))
+        for rows in (ledger.right, ledger.judged)
+    )
 
     def score(weights: Floats) -> dict[str, Floats]:
         labelled = _counts(weights, ledger.truth.case, ledger.truth.label, ledger)
+        f1 = 2 * weights @ hits_by_case / np.maximum(weights @ said_by_case + labelled.sum(1), 1)
         ap = np.zeros((len(_IOUS), *labelled.shape))
         for number, rows in enumerate(by_class):
             drawn = weights[:, found.case[rows]]
@@ -93,6 +98,7 @@ def _box_scorer(ledger: Ledger) -> Scorer:
         return {
             "map50": _mean_where(ap[0], labelled),
             "map50_95": _mean_where(ap.mean(0), labelled),
+            "f1": f1,
         }
 
     return score

@@ -9,6 +9,7 @@ from wastelens.client.errors import invalid
 from wastelens.client.limits import DATASET_TIMEOUT_SECONDS
 from wastelens.evaluation.cases import Case
 from wastelens.evaluation.plans import Plan
+from wastelens.evaluation.wording import some_of
 from wastelens.learning.datasets.classes import renamed
 from wastelens.learning.datasets.stored import unpacked
 from wastelens.learning.formats import Dataset
@@ -53,6 +54,12 @@ def fetch_exam(plan: Plan, storage: StorageServiceStub, folder: Path) -> Exam:
         cases, has_boxes = [item for case in cases for item in case.single_items()], False
         notes += [f"The classifier is judged on {len(cases)} crops of the labelled boxes."] * any(
             case.crop_xyxy is not None for case in cases
+        )
+    names = {name for case in cases for name in case.truth.categories} - {NOT_WASTE}
+    if unruled := sorted(name for name in names if not plan.rules.names(name)):
+        notes.append(
+            f"The rules do not name {some_of(unruled)}, so such items go to the fallback and count"
+            " in no wrong-bin rate. Add them to the rules, or rename them with `dataset revise`."
         )
     return Exam(dataset, cases, has_boxes, notes)
 

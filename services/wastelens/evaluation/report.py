@@ -83,7 +83,9 @@ def _mistake(ledger: Ledger, number: int) -> Mistake:
             marks.append(Mark(kind, (zoom * found.xyxy[place]).round().tolist(), text))
             if kind == "wrong":
                 label = ledger.placed[row]
-                truth = ledger.classes[ledger.truth.label[label]] if label >= 0 else "no label"
+                truth = (
+                    ledger.classes[ledger.truth.label[label]] if label >= 0 else "no matching label"
+                )
                 faults.append(f"{text} on {truth}")
     for place, name in enumerate(case.truth.categories):
         if ledger.truth_starts[number] + place not in ledger.placed[rows]:

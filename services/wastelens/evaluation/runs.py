@@ -21,7 +21,7 @@ from wastelens.evaluation.plans import Entrant, Plan
 from wastelens.evaluation.report import html_report
 from wastelens.evaluation.results_files import read_results
 from wastelens.evaluation.service import Stand, StandOpener
-from wastelens.evaluation.wording import verdict
+from wastelens.evaluation.wording import some_of, verdict
 from wastelens.learning.datasets.numbering import category_ids
 from wastelens.learning.formats import DatasetError
 from wastelens.runtime.cores import map_ahead
@@ -172,9 +172,8 @@ def _unknown_classes(entrant: Entrant, askers: list[Asker], ledger: Ledger) -> l
     unknown = [name for name in ledger.classes[: ledger.labelled_count] if name not in known]
     if not (askers and unknown):
         return []
-    listed = ", ".join(unknown[:8]) + f" and {len(unknown) - 8} more" * (len(unknown) > 8)
     return [
-        f"{entrant.title} does not know {listed}, and scores 0 there."
+        f"{entrant.title} does not know {some_of(unknown)}, and scores 0 there."
         f" If it has another name for a class, give --rename {unknown[0]}=NAME."
     ]
 

@@ -10,6 +10,7 @@ from wastelens.v1.types_pb2 import PROFILE_ACCURATE, PROFILE_FAST
 MEASURE_NAMES = {
     "map50": "mAP50",
     "map50_95": "mAP50-95",
+    "f1": "F1",
     "accuracy": "accuracy",
     "macro_f1": "macro-F1",
 }
@@ -22,6 +23,10 @@ def percent(message: Message, field: str) -> str:
     if not (message.HasField(field) if has_presence else message.ByteSize()):
         return _UNSET
     return f"{100 * getattr(message, field):.1f}"
+
+
+def some_of(names: Sequence[str], count: int = 8) -> str:
+    return ", ".join(names[:count]) + f" and {len(names) - count} more" * (len(names) > count)
 
 
 def title(scores: Scores | Comparison) -> str:

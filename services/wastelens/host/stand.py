@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from wastelens.client.channels import BASE_OPTIONS, open_channel
@@ -50,7 +50,7 @@ def open_stand(
         key = new_key()
         own = settings.model_dump(mode="json", include={"detector", "classifier", "cores"})
         own |= {"data_dir": scratch, "grpc_port": 0, "service_key": key}
-        with _started(own) as address, open_channel(address, BASE_OPTIONS, key) as channel:
+        with _started(own) as address, closing(open_channel(address, BASE_OPTIONS, key)) as channel:
             yield Stand(channel, settings.cores, detectors, classifiers)
 
 

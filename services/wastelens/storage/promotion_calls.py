@@ -18,11 +18,18 @@ from wastelens.storage.model_calls import visible_model
 from wastelens.storage.registry import ALL_SITES, KIND_NAMES
 from wastelens.storage.tables import datasets
 from wastelens.v1.datasets_pb2 import Dataset, FindValidSetRequest
-from wastelens.v1.evaluation_pb2 import Contender, EvaluateRequest, Evaluation
+from wastelens.v1.evaluation_pb2 import Comparison, Contender, EvaluateRequest, Evaluation
 from wastelens.v1.evaluation_pb2_grpc import EvaluationServiceStub
-from wastelens.v1.storage_pb2 import MODEL_KIND_TAUGHT, Model, PromoteModelRequest, Site
+from wastelens.v1.storage_pb2 import (
+    MODEL_KIND_DETECTOR,
+    MODEL_KIND_TAUGHT,
+    Model,
+    PromoteModelRequest,
+    Site,
+)
+from wastelens.v1.types_pb2 import PROFILE_FAST
 
-_DECIDING_MEASURES = ("map50", "accuracy")
+_MAIN_MEASURES = ("map50", "accuracy")
 _FORCE = "--force promotes it all the same."
 
 
@@ -35,6 +42,12 @@ class _Trial:
 
 def _refused(message: str) -> WastelensError:
     return WastelensError(grpc.StatusCode.FAILED_PRECONDITION, message)
+
+
+def _is_worse(comparison: Comparison) -> bool:
+    """By any amount in the main measure as served by default; in any other, beyond chance."""
+    is_main = comparison.measure in _MAIN_MEASURES and comparison.profile != PROFILE_FAST
+    return comparison.high < 0 or (is_main and comparison.score < comparison.other_score)
 
 
 def _no_valid_set(site_id: str) -> str:
@@ -59,6 +72,8 @@ def _judging_sets(connection: Connection) -> list[Dataset]:
 
 def _valid_set(sets: list[Dataset], site_id: str, model: Model) -> Dataset | None:
     """The site's own; for a bundle also a shared one, by preference that which trained it."""
+    if model.kind == MODEL_KIND_DETECTOR:
+        sets = sorted(sets, key=lambda one: not one.box_count)
     own = [one for one in sets if site_id and one.site_id == site_id]
     shared = [one for one in sets if not one.site_id and model.kind != MODEL_KIND_TAUGHT]
     trained_on = [one for one in shared if one.name == model.dataset_version.partition("@")[0]]
@@ -132,14 +147,15 @@ class PromotionCalls(Calls):
 
     def _judge(self, model: Model, trial: _Trial, context: grpc.ServicerContext) -> list[str]:
         evaluation = self._evaluate(model, trial, context)
-        deciding = [one for one in evaluation.comparisons if one.measure in _DECIDING_MEASURES]
+        comparisons = evaluation.comparisons
+        shown = [one for one in comparisons if one.measure in _MAIN_MEASURES or _is_worse(one)]
         where = f"the {evaluation.photo_count} valid photos of {trial.dataset_version}"
-        lines = [*(one.verdict for one in deciding), *evaluation.notes]
-        if not any(one.score or one.other_score for one in deciding):
+        lines = [*(one.verdict for one in shown), *evaluation.notes]
+        if not any(one.score or one.other_score for one in comparisons):
             head = (
                 f"{model.version} cannot be judged: neither model gets anything right in {where}."
             )
-        elif any(one.score < one.other_score for one in deciding):
+        elif any(map(_is_worse, comparisons)):
             head = f"{model.version} is worse than the model in service on {where}."
         else:
             return [f"On {where}:", *(f"  {line}" for line in lines)]

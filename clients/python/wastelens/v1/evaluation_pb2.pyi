@@ -691,7 +691,7 @@ class Comparison(_message.Message):
     other_model: _builtins.str
     profile: _types_pb2.Profile.ValueType
     measure: _builtins.str
-    """"map50", "map50_95", "accuracy" or "macro_f1". The first of a pair of models is the main one."""
+    """"map50", "map50_95" and "f1" where boxes are judged; otherwise "accuracy" and "macro_f1"."""
     score: _builtins.float
     other_score: _builtins.float
     low: _builtins.float

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from wastelens.learning.datasets.classes import renamed
 from wastelens.learning.datasets.labels import has_area
 from wastelens.learning.datasets.splits import DEFAULT_SHARES, Shares, stratified
-from wastelens.learning.datasets.survey import Facts, Progress, survey
+from wastelens.learning.datasets.survey import Facts, Progress, Survey, survey
 from wastelens.learning.formats import Dataset, DatasetError, LabelledPhoto
 
 _ERRORS_SHOWN = 10
@@ -22,6 +22,8 @@ class Changes:
     keep_splits: bool = False  # even where copies of a photo lie on both sides
     skip_bad: bool = False
     seed: int = 0
+    # By SHA-256 in hex. When a set grows, what was held out must stay so.
+    earlier_splits: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def prepare(
         len(photo.annotations) for photo in photos
     ):
         notes.append(f"Left out {lost} boxes that repeat another or have no area.")
-    photos = _split(photos, surveyed.copies, changes, notes)
+    photos = _split(photos, surveyed, changes, notes)
     return Prepared(replace(dataset, photos=photos), surveyed.facts, notes)
 
 
@@ -78,7 +80,7 @@ def _mended(photo: LabelledPhoto) -> LabelledPhoto:
 
 
 def _split(
-    photos: list[LabelledPhoto], copies: list[list[str]], changes: Changes, notes: list[str]
+    photos: list[LabelledPhoto], surveyed: Survey, changes: Changes, notes: list[str]
 ) -> list[LabelledPhoto]:
     given = {photo.split for photo in photos}
     shares = changes.shares or DEFAULT_SHARES
@@ -92,7 +94,12 @@ def _split(
         notes.append("There was no valid split, so a fifth of train became one.")
     elif "valid" in given:
         shares = {"train": 1}
-    dealt = stratified(photos, copies, shares, changes.seed)
+    if changes.earlier_splits and not changes.shares:
+        earlier = (changes.earlier_splits.get(surveyed.facts[p.name].sha256.hex()) for p in photos)
+        photos = [
+            replace(p, split=p.split or s or "") for p, s in zip(photos, earlier, strict=True)
+        ]
+    dealt = stratified(photos, surveyed.copies, shares, changes.seed)
     moves = Counter(
         (old.split, new.split)
         for old, new in zip(photos, dealt, strict=True)

@@ -25,15 +25,21 @@ def open_dataset(path: Path, format: str | None = None) -> Iterator[Dataset]:
     elif not path.is_file():
         raise DatasetError(f"there is no file or folder {path}")
     elif path.suffix.lower() in _FORMAT_OF_FILE:
-        path = path.absolute()
-        root = path.parents[path.parent.name.lower() == "annotations"]
-        yield read_folder(root, _FORMAT_OF_FILE[path.suffix.lower()], path)
+        yield read_folder(root_of(path), _FORMAT_OF_FILE[path.suffix.lower()], path.absolute())
     else:
         with tempfile.TemporaryDirectory(prefix="wastelens-") as scratch:
             unpack(path, Path(scratch))
             inside = list(Path(scratch).iterdir())
             wrapped = len(inside) == 1 and inside[0].is_dir() and inside[0].name == path.stem
             yield read_folder(inside[0] if wrapped else Path(scratch), format)
+
+
+def root_of(path: Path) -> Path:
+    """The folder that a data.yaml or COCO file describes. Any other path stands for itself."""
+    path = path.absolute()
+    if path.is_file() and path.suffix.lower() in _FORMAT_OF_FILE:
+        return path.parents[path.parent.name.lower() == "annotations"]
+    return path
 
 
 def read_folder(root: Path, format: str | None = None, settings: Path | None = None) -> Dataset:
