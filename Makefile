@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install run servers cluster test lint protos train bench bench-fleet accuracy soak
+.PHONY: install run servers cluster test lint protos train bench bench-fleet bench-data accuracy soak
 
 install: .venv/installed
 
@@ -43,6 +43,10 @@ bench: .venv/installed-dev .venv-peer/installed
 
 bench-fleet: .venv/installed-dev servers
 	$(BIN)/python -m tests.benchmarks.fleet
+
+bench-data: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks.importing
+	$(BIN)/python -m tests.benchmarks.scoring
 
 soak: .venv/installed-dev
 	$(BIN)/pytest -m soak

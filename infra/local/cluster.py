@@ -17,7 +17,7 @@ from infra.local.servers import Balancer, Minio, Postgresql, Triton
 from wastelens.client import Client
 from wastelens.client.channels import BASE_OPTIONS
 
-REPLICAS = {"storage": 1, "analytics": 1, "classification": 1, "detection": 2}
+REPLICAS = {"storage": 1, "analytics": 1, "evaluation": 1, "classification": 1, "detection": 2}
 
 
 class Service(Program):

@@ -68,7 +68,7 @@ def test_promotion_and_a_restart_of_triton_both_load_the_model(tmp_path, battery
     ):
         client = server.client
         assert client.detect(battery, profile="fast").items
-        client.promote(client.add_model(blind_detector(tmp_path / "new")).version)
+        client.promote(client.add_model(blind_detector(tmp_path / "new")).version, force=True)
         assert client.detect(battery, profile="fast").model_version == "detector.1"
         assert len(statistics(triton)) == 2
 

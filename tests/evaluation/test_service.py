@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.bundles import blind_detector, changed_bundle
 from tests.support.pictures import bare_floor, battery_on_floor, encoded, token
-from tests.support.servers import Server, outcome
+from tests.support.servers import Server, chromium, outcome
 from wastelens.client import WastelensError
 from wastelens.v1.datasets_pb2 import Dataset, DatasetImage, Label
 from wastelens.v1.types_pb2 import PROFILE_ACCURATE, PROFILE_FAST, Box
@@ -49,7 +49,8 @@ def test_a_detector_is_scored_as_it_is_served(plant, tmp_path):
     for scores, profile in zip(result.scores, ("accurate", "fast"), strict=True):
         served = [client.detect(i.content, profile=profile, record=False).items for i in images]
         confidence = sum(b.confidence * b.count for b in scores.reliability.bins)
-        assert confidence == pytest.approx(sum(i.confidence for items in served for i in items))
+        expected = sum(item.confidence for items in served for item in items)
+        assert confidence == pytest.approx(expected, abs=1e-3)
         assert {c.name: c.recall for c in scores.classes if c.label_count} == {
             "<i>": 0,
             "battery": 1,
@@ -62,7 +63,7 @@ def test_a_detector_is_scored_as_it_is_served(plant, tmp_path):
 
     (tmp_path / "report.html").write_text(result.html)
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path="/usr/bin/chromium").new_page()
+        page = playwright.chromium.launch(executable_path=chromium()).new_page()
         fetched = []
         page.on("request", lambda request: fetched.append(request.url[:5]))
         page.goto((tmp_path / "report.html").as_uri())

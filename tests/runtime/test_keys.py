@@ -13,20 +13,26 @@ from tests.support.servers import Server, eventually, outcome
 from tests.support.stored import create_dataset, image, store_picture, unique
 from wastelens.client import AsyncClient
 from wastelens.client.channels import bearer
-from wastelens.v1 import analytics_pb2, classification_pb2, detection_pb2, storage_pb2
+from wastelens.v1 import (
+    analytics_pb2,
+    classification_pb2,
+    detection_pb2,
+    evaluation_pb2,
+    storage_pb2,
+)
 from wastelens.v1.devices_pb2 import ListKeyChangesRequest
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 from wastelens.vision.bundles import SHIPPED_DETECTOR
 
 METHODS = [
     method
-    for module in (analytics_pb2, classification_pb2, detection_pb2, storage_pb2)
+    for module in (analytics_pb2, classification_pb2, detection_pb2, evaluation_pb2, storage_pb2)
     for service in module.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 ]
 FOR_SERVICES = {"RecordObservations", "CreateModel", "ListKeyChanges", "StorePicture"}
 FOR_VIEWERS = {"Classify", "GetComposition", "ListSites", "GetModel", "ListModels", "ListDevices"}
-FOR_VIEWERS |= {"GetDataset", "ListDatasets"}
+FOR_VIEWERS |= {"GetDataset", "ListDatasets", "FindValidSet"}
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +105,7 @@ def test_an_admin_of_one_site_reaches_no_other(keyed):
     assert [site.site_id for site in admin.sites()] == ["north"]
     assert {one.site_id for one in admin.pictures()} == {"north"}
     assert {tuple(one.site_ids) for one in admin.devices()} == {("north",)}
-    assert admin.promote(shared).site_id == admin.roll_back().site_id == "north"
+    assert admin.promote(shared, force=True).site_id == admin.roll_back().site_id == "north"
     assert outcome(admin.read_picture, own) == "OK"
     assert (
         outcome(keyed.client_with(admin.add_device("deputy", "admin")).update_site, "south") != "OK"

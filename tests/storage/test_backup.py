@@ -33,7 +33,7 @@ def test_a_restored_backup_holds_all_and_takes_more(tmp_path, fresh_stores, cli)
     with Server(tmp_path / "old", only=BOTH, **old) as server:
         client, stub = server.client, server.stub(StorageServiceStub)
         client.update_site("depot", wrong_bin_rate=0.02)
-        client.promote(client.add_model(SHIPPED_DETECTOR).version, "depot")
+        client.promote(client.add_model(SHIPPED_DETECTOR).version, "depot", force=True)
         key = client.add_device("viewer", "viewer")
         create_dataset(stub, "belt", [image(content)])
         store_picture(stub, unique())

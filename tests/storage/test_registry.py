@@ -33,8 +33,8 @@ def test_bundles_are_promoted_and_rolled_back_for_all_sites_or_one(office, tmp_p
         return [client.serving(site_id).detector.version for site_id in ("pilot", "")]
 
     for _ in range(2):
-        client.promote(first)
-    client.promote(second.version, "pilot")
+        client.promote(first, force=True)
+    client.promote(second.version, "pilot", force=True)
     assert serving() == [second.version, first]
     client.roll_back("pilot")
     assert serving() == [first, first]
@@ -82,7 +82,9 @@ def test_a_replica_switches_with_no_dropped_request(tmp_path, battery):
         callers = [pool.submit(keep_asking) for _ in range(2)]
         try:
             eventually(lambda: seen)
-            office.client.promote(office.client.add_model(blind_detector(tmp_path / "new")).version)
+            office.client.promote(
+                office.client.add_model(blind_detector(tmp_path / "new")).version, force=True
+            )
             eventually(lambda: seen[-1][0])
             office.client.roll_back()
             eventually(lambda: not seen[-1][0])
@@ -99,7 +101,7 @@ def test_a_taught_site_follows_a_new_classifier_from_the_command_line(tmp_path, 
     cli("teach", "lesson")
     other = changed_bundle(tmp_path / "other", SHIPPED_CLASSIFIER, version="other")
     assert cli("model", "add", other).stdout == "classifier.1\n"
-    assert "classifier.1" in cli("model", "promote", "classifier.1").stdout
+    assert "classifier.1" in cli("model", "promote", "classifier.1", "--force").stdout
     answer = cli("classify", "lesson/token/0.jpg", "--json").stdout
     assert ('"category": "token"' in answer, "classifier.1+default-1" in answer) == (True, True)
     assert "taught or classifier" in cli("model", "rollback").stderr

@@ -1,6 +1,7 @@
 """The real `wastelens` command, in a process of its own."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -37,6 +38,13 @@ def installed():
         yield
     except NotInstalled as error:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+def chromium():
+    with installed():
+        if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
+            raise NotInstalled("Chromium is not installed")
+    return path
 
 
 def outcome(call, *arguments, **options):

@@ -112,8 +112,8 @@ def import_dataset(
 
     changes, name = _changes(**given), checked_name("--name", name or _name_after(path))
     with (
-        connect(server, _STORAGE, data_dir=data_dir) as client,
         open_dataset(path, format) as found,
+        connect(server, _STORAGE, data_dir=data_dir) as client,
     ):
         earlier = [one for one in client.datasets() if one.name == name][-1:] or [Dataset()]
         site_id = site_id or earlier[0].site_id

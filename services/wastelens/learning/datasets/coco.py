@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -33,12 +34,14 @@ class _Entry:
 
 def id_text(value: object) -> str:
     """7, 7.0 and "7" are one id."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return sys.intern(str(int(value) if isinstance(value, float) and value.is_integer() else value))
 
 
 def parse_json(data: bytes, **options: Any) -> Any:
     try:
-        return json.loads(data, **options)
+        text = data.decode(json.detect_encoding(data))
+        del data  # or a large file is held twice
+        return json.loads(text, **options)
     except DatasetError:
         raise
     except UnicodeDecodeError:
