@@ -31,7 +31,9 @@ def unpack(archive: Path, folder: Path) -> None:
     except (FileExistsError, NotADirectoryError):
         raise DatasetError(f"{archive.name} holds {entry.filename[:200]!r} twice") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
-        raise DatasetError(f"{archive.name} is not a whole zip file: {error}") from None
+        raise DatasetError(
+            f"expected a folder or a whole zip file, got {archive.name}: {error}"
+        ) from None
 
 
 def _check_size(entries: list[zipfile.ZipInfo], archive: Path, folder: Path) -> None:

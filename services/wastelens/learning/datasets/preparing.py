@@ -10,7 +10,7 @@ from wastelens.learning.datasets.splits import DEFAULT_SHARES, Shares, stratifie
 from wastelens.learning.datasets.survey import Facts, Progress, Survey, survey
 from wastelens.learning.formats import Dataset, DatasetError, LabelledPhoto
 
-_ERRORS_SHOWN = 10
+_ERRORS_SHOWN, _REMARKS_SHOWN = 10, 5
 _VALID_FROM_TRAIN = {"train": 0.8, "valid": 0.2}
 
 
@@ -46,11 +46,13 @@ def prepare(
     photos = [_mended(photo) for photo in dataset.photos if photo.name not in spoilt]
     if not photos:
         raise DatasetError("no usable photo is left")
-    notes = []
+    # Remarks on whole folders come last, and matter most.
+    remarks = [problem for problem in dataset.problems if not problem.is_error]
+    notes = [str(remark) for remark in remarks[-_REMARKS_SHOWN:]]
+    if len(remarks) > _REMARKS_SHOWN:
+        notes.append(f"`wastelens dataset check` lists all {len(remarks)} remarks.")
     if dataset.errors:
-        notes.append(
-            f"Left out {len(dataset.photos) - len(photos)} photos for {len(dataset.errors)} errors."
-        )
+        notes.append(f"Left out {len(dataset.photos) - len(photos)} photos that have errors.")
     if lost := sum(len(p.annotations) for p in dataset.photos if p.name not in spoilt) - sum(
         len(photo.annotations) for photo in photos
     ):
