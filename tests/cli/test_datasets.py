@@ -1,12 +1,14 @@
 import json
+import signal
 import subprocess
 import sys
 
 import pytest
 from PIL import Image
 
-from tests.support.datasets import coco, write_files
-from tests.support.servers import eventually
+from tests.support.datasets import coco, scene, write_files
+from tests.support.pictures import encoded
+from tests.support.servers import WASTELENS, eventually
 from tests.support.stored import image, stored_objects, unique
 from wastelens.learning.datasets.reading import open_dataset
 from wastelens.v1.datasets_pb2 import Dataset
@@ -76,6 +78,23 @@ def test_an_upload_that_fails_halfway_leaves_nothing(server):
         server.client.create_dataset(Dataset(name="broken", classes=["can"]), images())
     assert stored_objects(server.data_dir, {}) == before
     assert "broken" not in {one.name for one in server.client.datasets()}
+
+
+def test_ctrl_c_during_an_import_leaves_nothing(tmp_path):
+    photos = {f"set/{n}.jpg": encoded(scene(n)) + bytes(50_000) for n in range(1500)}
+    command = [WASTELENS, "dataset", "import", "set", "--data-dir", "data"]
+    with subprocess.Popen(
+        command,
+        cwd=write_files(tmp_path, photos),
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # a CI runner may ignore it
+    ) as process:
+        eventually(lambda: len(stored_objects(tmp_path / "data", {})) > 200, pause=0.005)
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read().strip() == b"Aborted!"
+    assert stored_objects(tmp_path / "data", {}) == set()
 
 
 def test_data_sets_and_evaluation_need_no_train_extra_and_serving_loads_neither():

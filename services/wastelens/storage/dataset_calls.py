@@ -13,7 +13,7 @@ from wastelens.client import WastelensError
 from wastelens.client.errors import invalid, not_found
 from wastelens.client.limits import CHUNK_BYTES, MAX_IMAGE_BYTES
 from wastelens.runtime.callers import ADMINS, READERS, caller, checked_name
-from wastelens.runtime.cores import map_ahead
+from wastelens.runtime.cores import Admission, map_ahead
 from wastelens.runtime.rpc import rpc
 from wastelens.storage import registry, sweeping, versions
 from wastelens.storage.calls import Calls, checked_sha256, numbered_page, page_size
@@ -28,10 +28,16 @@ _MAX_IMAGES, _MAX_CLASSES = 5_000_000, 10_000
 
 
 class DatasetCalls(Calls):
+    _uploads: Admission
+
     @rpc(ADMINS)
     def CreateDataset(
         self, parts: Iterator[messages.CreateDatasetRequest], context: grpc.ServicerContext
     ) -> Dataset:
+        with self._uploads.place():
+            return self._create(parts)
+
+    def _create(self, parts: Iterator[messages.CreateDatasetRequest]) -> Dataset:
         first = next(parts, messages.CreateDatasetRequest())
         dataset = _checked(first.dataset)
         with self.database.writing() as connection:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from wastelens.runtime.cores import Admission
 from wastelens.runtime.database import Database
 from wastelens.runtime.settings import Settings
 from wastelens.storage import sweeping
@@ -16,6 +17,8 @@ from wastelens.storage.promotion_calls import PromotionCalls
 from wastelens.storage.site_calls import SiteCalls
 from wastelens.v1.evaluation_pb2_grpc import EvaluationServiceStub
 
+_MAX_UPLOADS, _TIDYING_SECONDS = 16, 300
+
 
 class StorageService(
     SiteCalls, ModelCalls, PromotionCalls, DeviceCalls, PictureCalls, DatasetCalls
@@ -28,7 +31,7 @@ class StorageService(
     ) -> None:
         database = Database(settings, Path(__file__).parent / "migrations")
         super().__init__(database, Contents(database, open_store(settings)), after_change)
-        self._evaluation = evaluation
+        self._evaluation, self._uploads = evaluation, Admission(_MAX_UPLOADS)
         self._picture_days = settings.picture_days
 
     def sweep(self, stopping: Callable[[], bool] = lambda: False) -> None:
@@ -41,5 +44,6 @@ class StorageService(
             pass
 
     def close(self) -> None:
+        self._uploads.drain(_TIDYING_SECONDS)  # one that was cut off is deleting its photos
         self.contents.transfers.shutdown()
         self.database.close()
