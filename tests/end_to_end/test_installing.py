@@ -45,6 +45,9 @@ def test_the_package_works_without_torch(tmp_path, battery, source):
     for seed in range(2):
         (tmp_path / f"lesson/token/{seed}.jpg").write_bytes(token((200, 0, 0), seed))
     assert "now in service" in run(wastelens, "teach", "lesson", cwd=tmp_path).stdout
+    run(wastelens, "dataset", "import", "lesson", "--split", "0/100", cwd=tmp_path, check=True)
+    run(wastelens, "evaluate", "classifier", "--report", "a.html", cwd=tmp_path, check=True)
+    assert "token" in (tmp_path / "a.html").read_text("utf-8")
     assert (
         "[train]"
         in run(wastelens, "train", ".", "--recipe", "incepx", "--out", "x", cwd=tmp_path).stderr

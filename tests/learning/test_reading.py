@@ -10,6 +10,7 @@ from tests.support.datasets import coco, scene, voc, write_files
 from tests.support.pictures import encoded
 from wastelens.learning.datasets.reading import open_dataset, read_folder
 from wastelens.learning.formats import DatasetError
+from wastelens.vision.decoding import decode, size_and_orientation
 
 CAN = "0 0.5 0.5 0.5 0.5"
 NAMES = {"data.yaml": "names: [can]"}
@@ -121,6 +122,16 @@ def test_boxes_follow_the_exif_turn(tmp_path, orientation, tool_turns_it):
     }
     (photo,) = read_folder(write_files(tmp_path, files)).photos
     assert photo.annotations[0].xyxy * np.tile(upright.size, 2) == pytest.approx(upright.getbbox())
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF"])
+def test_a_turned_photos_header_gives_its_decoded_size(tmp_path, kind):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    data = encoded(scene(0), kind, exif=exif.tobytes())
+    picture = decode(data)
+    assert (picture.width, picture.height) == (40, 80)
+    assert size_and_orientation(write_files(tmp_path, {"a": data}) / "a") == (40, 80, 6)
 
 
 @pytest.mark.parametrize(

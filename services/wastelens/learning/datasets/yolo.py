@@ -1,7 +1,8 @@
 """Reading YOLO: a text file of boxes or polygons for each photo, and a list of class names."""
 
 import re
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import yaml
 
 from wastelens.learning.datasets import sidecars
 from wastelens.learning.datasets.labels import annotation, class_name, numbers
-from wastelens.learning.datasets.tree import File, Tree, parts_of, shared_ending, split_named
+from wastelens.learning.datasets.tree import File, Parts, Tree, parts_of, shared_ending, split_named
 from wastelens.learning.formats import Annotation, Dataset, DatasetError
 
 _NAME_LISTS = ("classes", "_classes", "labels", "predefined_classes")
@@ -38,8 +39,12 @@ def read(tree: Tree, chosen: File | None = None) -> Dataset:
     members = _members(tree, source, settings) if source else []
     splits = sidecars.splits_of(tree, members or sidecars.listed_splits(tree))
     lists = {source: _yaml_names(source, settings)} if source else _name_lists(tree)
+    by_folder: dict[Parts, dict[int, str]] = {}
+    for file, names in lists.items():
+        by_folder.setdefault(file.folder, names)
+    read_labels = partial(_read_labels, tree, cache(partial(_nearest, by_folder)))
     photos = sidecars.labelled_photos(
-        tree, sidecars.paired(tree, label_files(tree)), splits, partial(_read_labels, tree, lists)
+        tree, sidecars.paired(tree, label_files(tree)), splits, read_labels
     )
     classes = [name for names in lists.values() for name in names.values()]
     if not lists:
@@ -125,20 +130,21 @@ def _pictures_at(tree: Tree, source: File, entry: str, split: str) -> list[File]
     return [p for p in tree.pictures if any(p.folder[: len(f)] == f for f in fitting)]
 
 
+def _nearest(names: dict[Parts, dict[int, str]], folder: Parts) -> dict[int, str] | None:
+    """LabelImg keeps a classes.txt in each folder, and their orders may differ."""
+    if folder in names or not names:
+        return names.get(folder)
+    return names[max(names, key=lambda other: shared_ending(other[::-1], folder[::-1]))]
+
+
 def _read_labels(
-    tree: Tree, lists: dict[File, dict[int, str]], label: File, picture: File
+    tree: Tree, names_for: Callable[[Parts], dict[int, str] | None], label: File, picture: File
 ) -> list[Annotation]:
-    # LabelImg keeps a classes.txt in each folder, and their orders may differ.
-    nearest = max(
-        lists,
-        key=lambda f: (f.folder == label.folder, shared_ending(f.folder[::-1], label.folder[::-1])),
-        default=None,
-    )
     annotations = []
     for number, line in enumerate(label.text().splitlines(), 1):
         if fields := _fields(line):
             try:
-                found, remark = _read_row(numbers(fields), lists[nearest] if nearest else None)
+                found, remark = _read_row(numbers(fields), names_for(label.folder))
             except DatasetError as error:
                 tree.error(label, number, str(error), picture)
                 continue
