@@ -174,7 +174,7 @@ def _unknown_classes(entrant: Entrant, askers: list[Asker], ledger: Ledger) -> l
         return []
     return [
         f"{entrant.title} does not know {some_of(unknown)}, and scores 0 there."
-        f" If it has another name for a class, give --rename {unknown[0]}=NAME."
+        f" If it has another name: `--rename {unknown[0]}=NAME`, to `evaluate` or `dataset revise`."
     ]
 
 

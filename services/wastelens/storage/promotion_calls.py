@@ -30,6 +30,7 @@ from wastelens.v1.storage_pb2 import (
 from wastelens.v1.types_pb2 import PROFILE_FAST
 
 _MAIN_MEASURES = ("map50", "accuracy")
+_MAX_REASON_BYTES = 1200  # a status travels in a header, which proxies keep small
 _FORCE = "--force promotes it all the same."
 
 
@@ -159,7 +160,8 @@ class PromotionCalls(Calls):
             head = f"{model.version} is worse than the model in service on {where}."
         else:
             return [f"On {where}:", *(f"  {line}" for line in lines)]
-        raise _refused("\n  ".join([head, *lines])[:2000] + f"\n{_FORCE}")
+        reasons = "\n  ".join([head, *lines]).encode()[:_MAX_REASON_BYTES].decode(errors="ignore")
+        raise _refused(f"{reasons}\n{_FORCE}")
 
     def _evaluate(self, model: Model, trial: _Trial, context: grpc.ServicerContext) -> Evaluation:
         assert self._evaluation
