@@ -115,11 +115,12 @@ def test_nothing_found_and_nothing_labelled():
     ("change", "message"),
     [
         ({"image_id": "a"}, None),
+        ({"image_id": 1.0, "category_id": "1", "segmentation": {"counts": "x"}}, None),
         ({"image_id": 99, "file_name": "a.jpg"}, None),
-        ({"image_id": 99}, "result 1: no one photo of this split is 99"),
+        ({"image_id": 99}, "no one photo of this split is 99"),
         ({"category_id": 0}, "no category 0"),
-        ({"score": 87}, "a score from 0 to 1"),
-        ({"bbox": None}, "a bbox of 4 numbers"),
+        ({"score": 87}, r"<= 1.0 - at `\$\[0\].score`"),
+        ({"bbox": None}, r"at `\$\[0\].bbox`"),
     ],
 )
 def test_results_name_photos_by_id_or_file(change, message):

@@ -144,7 +144,7 @@ def test_results_files_rules_and_keys(plant, tmp_path):
     result = client.evaluate(*files, dataset="filed", rule_set_toml=rules)
     assert [(s.map.ap50_95, s.binning.wrong_bin_rate) for s in result.scores] == [(1, 0), (0, 1)]
     assert (result.comparisons[0].low, result.rule_set_version[:7]) == (1, "germany")
-    with pytest.raises(WastelensError, match=r"bad\.json: result 1: the data set has no category"):
+    with pytest.raises(WastelensError, match=r"bad\.json: the data set has no category"):
         client.evaluate(results("bad.json", 0), dataset="filed")
 
     client.update_site("other")

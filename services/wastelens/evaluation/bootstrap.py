@@ -6,7 +6,7 @@ import numpy as np
 
 from wastelens.evaluation.ledger import Ledger
 from wastelens.v1.evaluation_pb2 import Comparison
-from wastelens.vision.arrays import Floats
+from wastelens.vision.arrays import Floats, Indices, Mask
 
 _RESAMPLES = 1000
 _NUMBERS_AT_ONCE = 2_000_000
@@ -79,6 +79,7 @@ def _box_scorer(ledger: Ledger) -> Scorer:
     counted = right | (ledger.in_crowd < _IOUS[:, None])
     ranked = np.argsort(-found.confidence, kind="stable")
     by_class = [ranked[(kept & (found.label == n))[ranked]] for n in range(ledger.labelled_count)]
+    places = [list(map(_places, right[:, rows], counted[:, rows])) for rows in by_class]
     hits_by_case, said_by_case = (
         np.bincount(found.case[rows], minlength=len(ledger.cases))
         for rows in (ledger.right, ledger.judged)
@@ -89,12 +90,14 @@ def _box_scorer(ledger: Ledger) -> Scorer:
         f1 = 2 * weights @ hits_by_case / np.maximum(weights @ said_by_case + labelled.sum(1), 1)
         ap = np.zeros((len(_IOUS), *labelled.shape))
         for number, rows in enumerate(by_class):
-            drawn = weights[:, found.case[rows]]
+            drawn = weights.take(found.case[rows], 1)
             all_so_far = drawn.cumsum(1)
-            for level in range(len(_IOUS)):
-                hits, among = right[level, rows], counted[level, rows]
-                so_far = all_so_far if among.all() else (drawn * among).cumsum(1)
-                ap[level, :, number] = _area(drawn[:, hits], so_far[:, hits], labelled[:, number])
+            for level, (hits, ignored, ignored_before) in enumerate(places[number]):
+                so_far = all_so_far.take(hits, 1)
+                if len(ignored):
+                    skipped = np.pad(drawn.take(ignored, 1).cumsum(1), ((0, 0), (1, 0)))
+                    so_far -= skipped.take(ignored_before, 1)
+                ap[level, :, number] = _area(drawn.take(hits, 1), so_far, labelled[:, number])
         return {
             "map50": _mean_where(ap[0], labelled),
             "map50_95": _mean_where(ap.mean(0), labelled),
@@ -102,6 +105,12 @@ def _box_scorer(ledger: Ledger) -> Scorer:
         }
 
     return score
+
+
+def _places(right: Mask, counted: Mask) -> tuple[Indices, Indices, Indices]:
+    """In a ranking: the hits, the items in crowds, and how many of those precede each hit."""
+    hits, ignored = np.flatnonzero(right), np.flatnonzero(~counted)
+    return hits, ignored, np.searchsorted(ignored, hits)
 
 
 def _area(hits: Floats, found_so_far: Floats, labelled: Floats) -> Floats:

@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import chain
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Annotated
 
+import msgspec
 import numpy as np
 
 from wastelens.evaluation.cases import Reply
 from wastelens.learning.datasets.classes import as_category
-from wastelens.learning.datasets.coco import id_text, parse_json
-from wastelens.learning.datasets.labels import numbers
+from wastelens.learning.datasets.coco import json_text
 from wastelens.learning.datasets.numbering import image_ids
 from wastelens.learning.formats import DatasetError, LabelledPhoto
 from wastelens.learning.scores import Boxes
@@ -18,6 +20,16 @@ from wastelens.vision.rules import RuleSet
 
 _EXPORT = "the ids are those of `wastelens dataset export --format coco`"
 _MAX_ITEMS_IN_PHOTO = 5000
+_Number = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+_Size = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+
+
+class _Result(msgspec.Struct, gc=False):
+    image_id: int | str
+    category_id: int
+    bbox: tuple[_Number, _Number, _Size, _Size]
+    score: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    file_name: str | None = None
 
 
 def read_results(
@@ -28,47 +40,34 @@ def read_results(
     min_confidence: float,
 ) -> list[Reply]:
     """A reply for each photo. An empty category name stands for a class that was dropped."""
-    names = {str(number): name and as_category(name) for number, name in categories.items()}
-    finder, rows = _Finder(photos), defaultdict[int, list[tuple[str, list[float]]]](list)
-    count = 0
+    try:
+        results = msgspec.json.decode(json_text(data), type=list[_Result], strict=False)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise DatasetError(f"not a list of COCO results: {error}") from None
+    names = {number: name and as_category(name) for number, name in categories.items()}
+    if unknown := {result.category_id for result in results} - names.keys():
+        raise DatasetError(f"the data set has no category {min(unknown)}: {_EXPORT}")
+    results = [result for result in results if names[result.category_id]]
+    row_of = cache(_Finder(photos).row_of)
+    rows = np.array([row_of(result.image_id, result.file_name) for result in results], int)
+    counts = np.bincount(rows, minlength=len(photos))
+    if counts.max() > _MAX_ITEMS_IN_PHOTO:
+        raise DatasetError(f"the limit is {_MAX_ITEMS_IN_PHOTO} results for a photo")
 
-    def take(entry: dict[str, Any]) -> None:
-        """As each is parsed: a million dicts would take a gigabyte."""
-        nonlocal count
-        if "counts" in entry:  # an entry's mask
-            return
-        try:
-            category, box = id_text(entry["category_id"]), entry["bbox"]
-            if category not in names:
-                raise DatasetError(f"the data set has no category {category[:40]}: {_EXPORT}")
-            if not isinstance(box, list) or len(box) != 4:
-                raise DatasetError("expected a bbox of 4 numbers: left, top, width, height")
-            values = numbers([*box, entry["score"]])
-            if not 0 <= values[4] <= 1 or min(values[2:4]) < 0:
-                raise DatasetError("expected a score from 0 to 1, and no negative size")
-            found = rows[finder.row_of(entry)]
-            if len(found) >= _MAX_ITEMS_IN_PHOTO:
-                raise DatasetError(f"the limit is {_MAX_ITEMS_IN_PHOTO} items in a photo")
-        except (KeyError, DatasetError) as error:
-            why = f"it has no {error}" if isinstance(error, KeyError) else error
-            raise DatasetError(f"result {count + 1}: {why}") from None
-        count += 1
-        if names[category]:
-            found.append((names[category], values))
-
-    entries = parse_json(data, object_hook=take)
-    if not isinstance(entries, list) or len(entries) != count:
-        raise DatasetError("expected a list of results with image_id, category_id, bbox and score")
-    return [_reply(rows.pop(row, []), rules, min_confidence) for row in range(len(photos))]
-
-
-def _reply(rows: list[tuple[str, list[float]]], rules: RuleSet, min_confidence: float) -> Reply:
-    values = np.array([row[1] for row in rows]).reshape(-1, 5)
-    values[:, 2:4] += values[:, :2]
-    found = Boxes(values[:, :4], [row[0] for row in rows], values[:, 4])
-    streams = {name: rules.stream_of(name) for name in set(found.categories)}
-    listed = found.confidence >= min_confidence
-    return Reply(found, listed, [streams[name] for name in found.categories], [""] * len(rows))
+    xyxy = np.fromiter(chain.from_iterable(result.bbox for result in results), float).reshape(-1, 4)
+    xyxy[:, 2:] += xyxy[:, :2]
+    scores = np.array([result.score for result in results])
+    said = np.array([names[result.category_id] for result in results], object)
+    streams = {name: rules.stream_of(name) for name in names.values()}
+    return [
+        Reply(
+            Boxes(xyxy[own], said[own].tolist(), scores[own]),
+            scores[own] >= min_confidence,
+            [streams[name] for name in said[own].tolist()],
+            [""] * len(own),
+        )
+        for own in np.split(np.argsort(rows, kind="stable"), counts.cumsum()[:-1])
+    ]
 
 
 class _Finder:
@@ -82,13 +81,12 @@ class _Finder:
             for name in (photo.name, path.name, path.stem):
                 self._by_name[name].add(row)
 
-    def row_of(self, entry: dict[str, Any]) -> int:
-        given = entry["image_id"]
-        rows = self._by_name.get(str(entry.get("file_name")), set())
+    def row_of(self, given: int | str, file_name: str | None) -> int:
+        rows = self._by_name.get(file_name or "", set())
         if len(rows) != 1:
             rows = self._by_name.get(given, set()) if isinstance(given, str) else set()
         if len(rows) == 1:
             return next(iter(rows))
-        if (row := self._by_id.get(id_text(given))) is None:
-            raise DatasetError(f"no one photo of this split is {id_text(given)[:80]}: {_EXPORT}")
+        if (row := self._by_id.get(str(given))) is None:
+            raise DatasetError(f"no one photo of this split is {str(given)[:80]}: {_EXPORT}")
         return row

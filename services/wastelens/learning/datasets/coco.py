@@ -32,22 +32,16 @@ class _Entry:
     crowd: bool
 
 
-def id_text(value: object) -> str:
+def _id_text(value: object) -> str:
     """7, 7.0 and "7" are one id."""
     return sys.intern(str(int(value) if isinstance(value, float) and value.is_integer() else value))
 
 
-def parse_json(data: bytes, **options: Any) -> Any:
+def json_text(data: bytes) -> str:
     try:
-        text = data.decode(json.detect_encoding(data))
-        del data  # or a large file is held twice
-        return json.loads(text, **options)
-    except DatasetError:
-        raise
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:
         raise DatasetError("not UTF-8 text: save it as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise DatasetError(f"not JSON: {error}") from None
 
 
 def _compact(entry: dict[str, Any]) -> Any:
@@ -58,8 +52,8 @@ def _compact(entry: dict[str, Any]) -> Any:
         outline = np.concatenate([np.array(piece, np.float32).reshape(-1, 2) for piece in pieces])  # type: ignore[union-attr]
     usable = outline is not None and len(outline) > 2 and np.isfinite(outline).all()
     return _Entry(
-        id_text(entry["image_id"]),
-        id_text(entry.get("category_id")),
+        _id_text(entry["image_id"]),
+        _id_text(entry.get("category_id")),
         entry.get("bbox"),
         outline if usable else None,
         bool(usable) and len(pieces or ()) == 1,
@@ -75,9 +69,11 @@ def documents(tree: Tree, chosen: File | None = None) -> dict[File, dict[str, An
         try:
             if file.path.stat().st_size > _MAX_BYTES:
                 raise DatasetError("too large: the limit is 1 GB")
-            document = parse_json(file.path.read_bytes(), object_hook=_compact)
+            document = json.loads(json_text(file.path.read_bytes()), object_hook=_compact)
         except DatasetError as error:
             raise DatasetError(f"{file.name}: {error}") from None
+        except (ValueError, RecursionError) as error:
+            raise DatasetError(f"{file.name}: not JSON: {error}") from None
         if isinstance(document, dict) and {"images", "categories"} <= document.keys():
             found[file] = document
     return found
@@ -120,7 +116,7 @@ def _categories(document: dict[str, Any]) -> dict[str, str]:
     }
     names: dict[str, str] = {}
     for category in document["categories"]:
-        number, name = id_text(category["id"]), category["name"]
+        number, name = _id_text(category["id"]), category["name"]
         name = class_name(str(name) if isinstance(name, int) else name)
         if (number in used or name not in above) and names.setdefault(number, name) != name:
             raise DatasetError(f"the category id {number} is both {names[number]} and {name}")
@@ -131,7 +127,7 @@ def _photos(
     tree: Tree, file: File, document: dict[str, Any], categories: dict[str, str]
 ) -> list[LabelledPhoto]:
     entries = defaultdict(list)
-    id_counts = Counter(id_text(image["id"]) for image in document["images"])
+    id_counts = Counter(_id_text(image["id"]) for image in document["images"])
     for index, entry in enumerate(document.get("annotations") or []):
         if isinstance(entry, _Entry) and entry.image_id in id_counts:
             entries[entry.image_id].append((index, entry))
@@ -139,7 +135,7 @@ def _photos(
             tree.error(file, 0, f"annotations[{index}]: its image_id is that of no image")
     photos, split = [], _split(file)
     for index, image in enumerate(document["images"]):
-        image_id, name = id_text(image["id"]), str(image["file_name"])
+        image_id, name = _id_text(image["id"]), str(image["file_name"])
         pictures = tree.named(name, file, split)
         if len(pictures) != 1:
             count = "no photo is" if not pictures else f"{len(pictures)} photos are"
