@@ -42,7 +42,7 @@ def train(
     # Spinning OpenMP threads crawl as soon as another program wants a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
-        from wastelens.training.default_models import train_default_models
+        from wastelens.training.default_models import STEPS, train_default_models
     except ModuleNotFoundError as error:
         raise click.ClickException(
             f"training needs {error.name}: in the checkout, run pip install '.[train]'"
@@ -51,14 +51,12 @@ def train(
     from wastelens.training.errors import TrainingError
     from wastelens.training.photo_classifiers import RECIPES, train_photo_classifier
     from wastelens.training.progress import show_progress
-    from wastelens.training.recipe import DetectorRecipe
 
     show_progress()
     cores = load_settings().cores
     try:
         if recipe == "default-models":
-            detector = DetectorRecipe(steps=steps) if steps else DetectorRecipe()
-            train_default_models(data.resolve(), out, detector, cores)
+            train_default_models(data.resolve(), out, steps or STEPS, cores)
             click.echo(f"Serve the detector with WASTELENS_DETECTOR={out / 'detector'}")
         else:
             own = [

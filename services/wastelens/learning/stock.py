@@ -82,9 +82,15 @@ def _cutouts(source: PublicSet, photo: LabelledPhoto) -> Iterator[Cutout]:
         yield from cutouts.from_any_backdrop(scene)
 
 
+def with_categories(source: PublicSet, photo: LabelledPhoto) -> LabelledPhoto:
+    """Its items named as categories. A class that leaves the material open gives no name."""
+    named = (replace(one, name=source.categories[one.name]) for one in photo.annotations)
+    items = (one if one.name in DEFAULT_CATEGORIES else replace(one, name="") for one in named)
+    return replace(photo, annotations=tuple(items))
+
+
 def labelled_boxes(source: PublicSet, photo: LabelledPhoto, width: int, height: int) -> Boxes:
-    """A photo's labels in pixels. A class that leaves the material open gives no category."""
-    xyxy = np.array([a.xyxy for a in photo.annotations], np.float32).reshape(-1, 4)
-    names = [source.categories[annotation.name] for annotation in photo.annotations]
-    categories = [name if name in DEFAULT_CATEGORIES else "" for name in names]
-    return Boxes(boxes.scale(xyxy, width, height), categories, np.ones(len(xyxy)))
+    """A photo's labels in pixels."""
+    items = with_categories(source, photo).annotations
+    xyxy = np.array([one.xyxy for one in items], np.float32).reshape(-1, 4)
+    return Boxes(boxes.scale(xyxy, width, height), [one.name for one in items], np.ones(len(xyxy)))

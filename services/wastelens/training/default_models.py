@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from wastelens.learning import public_sets
-from wastelens.learning.public_sets import HOUSEHOLD, LITTER, MATERIALS, NO_WASTE
-from wastelens.learning.stock import load_stock
+from wastelens.learning.mixture import SceneMixture
+from wastelens.learning.public_sets import HOUSEHOLD, LITTER, MATERIALS, NO_WASTE, PublicSet
+from wastelens.learning.stock import Stock, load_stock, with_categories
 from wastelens.training.backbones import DINOV2_SMALL
 from wastelens.training.default_crops import POOLS, DefaultCrops
 from wastelens.training.detector_bundle import export_detector
@@ -15,9 +16,11 @@ from wastelens.training.distillation import with_soft_labels
 from wastelens.training.ensembles import EnsembleBuilder, MemberRecipe
 from wastelens.training.errors import TrainingError
 from wastelens.training.features import Features
-from wastelens.training.loop import Stretch, steps_done, train
+from wastelens.training.loop import Plan
+from wastelens.training.processes import train
 from wastelens.training.recipe import DetectorRecipe
-from wastelens.training.tuning import tune
+from wastelens.training.saved import Saved
+from wastelens.training.tuning import TuningPhoto, tune
 from wastelens.vision.bundles import RECORD_FILE, Bundle, ClassifierRecord, load_bundle
 from wastelens.vision.categories import DEFAULT_CATEGORIES, NOT_WASTE
 from wastelens.vision.detector import Detector
@@ -28,10 +31,18 @@ MEMBERS = (
     MemberRecipe("efficientnet-b0", "efficientnet_b0.ra_in1k", CROP_SIDE),
 )
 
+STEPS = 11_000
+# `household` repeats a few objects, so it joins late. The weights of that moment are kept: they
+# show how the recipe does on a source that it has never seen.
+_HOUSEHOLD_JOINS_AT = 0.45
+# From here on the labels are softened by the classifier.
+_TEACHER_JOINS_AT = 0.7
+_SCORE_NAME = "materials_valid"
+
 logger = logging.getLogger(__name__)
 
 
-def train_default_models(data: Path, run: Path, recipe: DetectorRecipe, cores: int) -> None:
+def train_default_models(data: Path, run: Path, steps: int, cores: int) -> None:
     """Leaves the bundles `detector` and `classifier` in `run`.
 
     Beside them, `*-without-household` and `*-without-trashnet` have never seen those sources.
@@ -42,9 +53,15 @@ def train_default_models(data: Path, run: Path, recipe: DetectorRecipe, cores: i
     stocks = [load_stock(source, data) for source in public_sets.ALL]
     checkpoint, early_checkpoint = run / "last.safetensors", run / "without-household.safetensors"
 
+    recipe = DetectorRecipe(steps=steps)
+
+    def train_until(share: float, mix: list[Stock]) -> None:
+        scenes = partial(SceneMixture, mix, recipe.input_side)
+        train(Plan(recipe, scenes, checkpoint, last_step=round(share * steps)), cores)
+
     if not early_checkpoint.exists():
         early_stocks = [stock for stock in stocks if stock.source is not HOUSEHOLD]
-        train(Stretch(recipe, early_stocks, checkpoint, recipe.household_step), cores)
+        train_until(_HOUSEHOLD_JOINS_AT, early_stocks)
         Path(shutil.copy(checkpoint, run / "partial")).replace(early_checkpoint)
     early_detector = export_detector(
         early_checkpoint, run / "detector-without-household", _names(without=HOUSEHOLD.name)
@@ -71,18 +88,27 @@ def train_default_models(data: Path, run: Path, recipe: DetectorRecipe, cores: i
     full, early_classifier = classifier(), classifier(without="household")
     classifier(without="trashnet")
 
-    train(Stretch(recipe, stocks, checkpoint, recipe.teacher_step), cores)
-    if steps_done(checkpoint) < recipe.steps:
+    train_until(_TEACHER_JOINS_AT, stocks)
+    if Saved.read(checkpoint).progress.step < steps:
         logger.info("softening the detector's labels")
         everything = Features.joined(list(training.values()))
         softened = with_soft_labels(stocks, everything, builder.extractor.columns[0])
-        train(Stretch(recipe, softened, checkpoint, recipe.steps), cores)
+        train_until(1, softened)
 
     logger.info("choosing thresholds")
     sources = [MATERIALS, LITTER, public_sets.ELECTRONICS, NO_WASTE]
+    photos = [photo for source in sources for photo in _tuning_photos(source, data)]
     detector = export_detector(checkpoint, run / "detector", _names())
-    logger.info("%s", tune(detector, full, [*sources, HOUSEHOLD], data, cores).record)
-    tune(early_detector, early_classifier, sources, data, cores)
+    tuned = tune(detector, full, photos + _tuning_photos(HOUSEHOLD, data), _SCORE_NAME, cores)
+    logger.info("%s", tuned.record)
+    tune(early_detector, early_classifier, photos, _SCORE_NAME, cores)
+
+
+def _tuning_photos(source: PublicSet, data: Path) -> list[TuningPhoto]:
+    return [
+        TuningPhoto(with_categories(source, photo), source is MATERIALS, source is NO_WASTE)
+        for photo in source.tuning_photos(data)
+    ]
 
 
 def _names(without: str = "") -> tuple[str, ...]:

@@ -23,6 +23,7 @@ def to_onnx(
     input_name: str,
     output_names: Sequence[str],
     free_axes: Sequence[int] = (0,),
+    free_output_axes: Sequence[int] = (0,),
 ) -> onnx.ModelProto:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
@@ -33,8 +34,9 @@ def to_onnx(
             (example,),
             buffer,  # type: ignore[arg-type]
             input_names=[input_name],
-            output_names=output_names,
-            dynamic_axes={input_name: list(free_axes)} | {name: [0] for name in output_names},
+            output_names=list(output_names),
+            dynamic_axes={input_name: list(free_axes)}
+            | {name: list(free_output_axes) for name in output_names},
             opset_version=_OPSET,
             dynamo=False,
         )

@@ -1,97 +1,143 @@
-"""The training loop, run by one single-threaded process for each core, or one for each GPU."""
+"""The one training loop, as each of a training's processes runs it."""
 
-import logging
-import os
-import sys
-import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-import cv2
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import distributed
 
-from wastelens.learning.checkpoints import load_checkpoint
-from wastelens.learning.mixture import SceneMixture
-from wastelens.learning.stock import Stock
-from wastelens.training.progress import show_progress
+from wastelens.learning.formats import LabelledPhoto
+from wastelens.learning.scene import Scene
+from wastelens.training.errors import TrainingError
+from wastelens.training.networks.base import Network
+from wastelens.training.networks.catalogue import build
+from wastelens.training.progress import CurvePoint, Progress, Watcher
+from wastelens.training.pruning import prune
 from wastelens.training.recipe import DetectorRecipe
-from wastelens.training.trainer import Trainer
+from wastelens.training.saved import Saved
+from wastelens.training.surgery import add_categories
+from wastelens.training.trainer import Trainer, summed
+from wastelens.training.unfolding import unfold
+from wastelens.training.validation import map50, spread, unexported
+from wastelens.vision.bundles import Bundle, DetectorRecord
 
-_SAVE_EVERY_STEPS = 100
-_WORKER_ENVIRONMENT = {
-    # glibc otherwise hands each large tensor back to the kernel, and faults it in again next step.
-    "MALLOC_MMAP_THRESHOLD_": str(2**31),
-    "MALLOC_TRIM_THRESHOLD_": str(2**32),
-    "MALLOC_TOP_PAD_": str(2**27),
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-    "OMP_NUM_THREADS": "1",
-    "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
-}
+_SAVE_EVERY_SECONDS = 30.0
+_REPORT_EVERY_SECONDS = 1.0
+_MAX_CHECKED_PHOTOS = 400
+_SCENES_FOR_STATISTICS = 32
 
-logger = logging.getLogger(__name__)
+
+class Scenes(Protocol):
+    def draw(self, rng: Generator) -> Scene: ...
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """The steps from wherever `checkpoint` stands up to `last_step`, on one mix of photos."""
-
+class Plan:
     recipe: DetectorRecipe
-    stocks: Sequence[Stock]
+    scenes: Callable[[], Scenes]
     checkpoint: Path
-    last_step: int
+    valid: Sequence[LabelledPhoto] = ()
+    # The weights to begin with. Its labels are the first of the recipe's.
+    start: Bundle[DetectorRecord] | None = None
+    # Ends a stretch of the budget, for a training that goes on with other scenes.
+    last_step: int | None = None
+
+    def saved(self) -> Saved | None:
+        if not self.checkpoint.exists():
+            return None
+        saved = Saved.read(self.checkpoint)
+        theirs, ours = saved.recipe.model_dump(), self.recipe.model_dump()
+        if changed := [name for name in ours if ours[name] != theirs[name]]:
+            raise TrainingError(
+                f"{self.checkpoint} was trained with another recipe ({', '.join(changed)}):"
+                " train into a new folder"
+            )
+        return saved
+
+    def is_done(self, progress: Progress) -> bool:
+        spent = self.recipe.share_spent(progress.step, progress.seconds) >= 1
+        return spent or progress.stopped_early or progress.step >= (self.last_step or np.inf)
 
 
-def steps_done(checkpoint: Path) -> int:
-    return int(load_checkpoint(checkpoint)[1]["step"]) if checkpoint.exists() else 0
+def run(plan: Plan, device: torch.device, watch: Watcher) -> None:
+    """Train until the plan is done. Only the first process saves, scores and calls `watch`."""
+    recipe, together = plan.recipe, distributed.is_initialized()
+    rank, count = (distributed.get_rank(), distributed.get_world_size()) if together else (0, 1)
+    clock = time.process_time if recipe.clock == "cpu" else time.monotonic
+    read_at, scenes = clock(), plan.scenes()
+    trainer = _trainer(plan, scenes, device)
+    progress, losses = trainer.progress, []
+    saved_at = reported_at = time.monotonic()
+    while not plan.is_done(progress):
+        # Seeded by step and slot, so that a resumed training sees what an unbroken one would.
+        slots = range(rank, max(count, recipe.batch_size), count)
+        rngs = (np.random.default_rng([recipe.seed, progress.step, slot]) for slot in slots)
+        torch.manual_seed(hash((recipe.seed, progress.step, rank)))
+        losses.append(trainer.learn([scenes.draw(rng) for rng in rngs]))
 
-
-def train(stretch: Stretch, cores: int) -> None:
-    if steps_done(stretch.checkpoint) >= stretch.last_step:
-        return
-    stretch.checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    # Batch normalisation needs a fair share of the batch in each process.
-    processes = min(torch.cuda.device_count() or cores, max(1, stretch.recipe.batch_size // 8))
-    os.environ.update(_WORKER_ENVIRONMENT)
-    with tempfile.TemporaryDirectory() as meeting_place:
-        arguments = (processes, Path(meeting_place, "store").as_uri(), stretch)
-        torch.multiprocessing.spawn(_work, arguments, processes)  # type: ignore[attr-defined, no-untyped-call]
-
-
-def _work(rank: int, processes: int, address: str, stretch: Stretch) -> None:
-    show_progress()
-    cv2.setNumThreads(1)
-    recipe = stretch.recipe
-    device = torch.device("cuda", rank) if torch.cuda.is_available() else torch.device("cpu")
-    backend = "nccl" if device.type == "cuda" else "gloo"
-    distributed.init_process_group(backend, address, world_size=processes, rank=rank)
-    trainer = Trainer(recipe, device)
-    if stretch.checkpoint.exists():
-        trainer.resume(stretch.checkpoint)
-    mixture = SceneMixture(stretch.stocks, recipe.input_side)
-    slots = range(rank, recipe.batch_size, processes)
-    while trainer.step < stretch.last_step:
-        started, losses = time.monotonic(), []
-        for step in range(trainer.step, min(trainer.step + _SAVE_EVERY_STEPS, stretch.last_step)):
-            # Seeded by step and slot, so that a resumed training sees what an unbroken one would.
-            rngs = (np.random.default_rng([recipe.seed, step, slot]) for slot in slots)
-            losses.append(trainer.learn([mixture.draw(rng) for rng in rngs]))
+        # Every process goes by the same clock, so all take the same turns.
+        now, checks_before = clock(), int(progress.share_spent * recipe.checks)
+        progress.seconds += _sum(now - read_at if rank == 0 or recipe.clock == "cpu" else 0, device)
+        progress.share_spent, read_at = recipe.share_spent(progress.step, progress.seconds), now
+        checked = int(progress.share_spent * recipe.checks) > checks_before
+        if checked:
+            _check(plan, trainer, losses, rank)
+            losses = []
         if rank == 0:
-            trainer.save(stretch.checkpoint)
-            _report(trainer, losses, (time.monotonic() - started) / len(losses))
-    distributed.destroy_process_group()
+            done = plan.is_done(progress)
+            if done or checked or time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
+                trainer.save(plan.checkpoint)
+                saved_at = time.monotonic()
+            if done or checked or time.monotonic() - reported_at > _REPORT_EVERY_SECONDS:
+                watch(progress.model_copy(deep=True))
+                reported_at = time.monotonic()
 
 
-def _report(trainer: Trainer, losses: list[dict[str, float]], step_seconds: float) -> None:
-    recipe = trainer.recipe
-    logger.info(
-        "step %d/%d  %s  %.0f images/s  %.0f min left",
-        trainer.step,
-        recipe.steps,
-        "  ".join(f"{name} {np.mean([step[name] for step in losses]):.3f}" for name in losses[0]),
-        recipe.batch_size / step_seconds,
-        (recipe.steps - trainer.step) * step_seconds / 60,
+def _sum(value: float, device: torch.device) -> float:
+    return summed(torch.tensor(value, dtype=torch.float64, device=device)).item()
+
+
+def _trainer(plan: Plan, scenes: Scenes, device: torch.device) -> Trainer:
+    torch.manual_seed(plan.recipe.seed)
+    saved = plan.saved()
+    trainer = Trainer(plan.recipe, saved.network() if saved else _new_network(plan, scenes), device)
+    if saved:
+        trainer.resume(saved)
+    return trainer
+
+
+def _new_network(plan: Plan, scenes: Scenes) -> Network:
+    recipe = plan.recipe
+    if plan.start is None:
+        return build(recipe.design, len(recipe.labels), pretrained=True)
+    rng = np.random.default_rng(recipe.seed)
+    pixels = torch.from_numpy(
+        np.stack([scenes.draw(rng).pixels for _ in range(_SCENES_FOR_STATISTICS)])
     )
+    network = unfold(plan.start, pixels)
+    if recipe.pruned_share:
+        prune(network, recipe.pruned_share, pixels)
+    known_count = len(plan.start.record.labels)
+    add_categories(network, known_count, len(recipe.labels) - known_count)
+    return network
+
+
+def _check(plan: Plan, trainer: Trainer, losses: list[dict[str, float]], rank: int) -> None:
+    """Add a point to the curve, keep the best weights, and see whether to stop."""
+    progress, patience = trainer.progress, plan.recipe.patience
+    means = {name: float(np.mean([step[name] for step in losses])) for name in losses[0]}
+    point = CurvePoint(step=progress.step, seconds=progress.seconds, losses=means)
+    progress.curve.append(point)
+    if plan.valid:
+        detector = unexported(trainer.average, plan.recipe)
+        score = map50(detector, spread(plan.valid, _MAX_CHECKED_PHOTOS)) if rank == 0 else 0
+        point.valid_map50 = _sum(score, trainer.device)
+        if progress.best is point:
+            trainer.keep_as_best()
+        elif patience and progress.share_spent < 1:
+            progress.stopped_early = progress.best not in progress.curve[-patience:]

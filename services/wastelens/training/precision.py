@@ -10,8 +10,14 @@ from torch import Tensor, nn
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported())
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def half_precision(device: torch.device) -> torch.dtype | None:
+    if has_fast_bfloat16(device):
+        return torch.bfloat16
+    return torch.float16 if device.type == "cuda" else None
 
 
 def avoid_slow_kernels(network: nn.Module) -> None:
@@ -24,9 +30,8 @@ def avoid_slow_kernels(network: nn.Module) -> None:
         if hasattr(layer, "conv_reduce"):
             layer.forward = partial(_squeeze_and_excite, layer)
         if isinstance(layer, nn.Conv2d) and layer.groups > 1:
-            if layer.kernel_size[0] > 3:
-                layer.requires_grad_(False)
-            if layer.stride[0] > 1 and layer.in_channels > 100:
+            wide = layer.kernel_size[0] > 3 and layer.weight.requires_grad
+            if wide or layer.stride[0] > 1:
                 layer.forward = _in_float32(layer.forward)  # type: ignore[method-assign, assignment]
 
 
@@ -39,6 +44,8 @@ def _squeeze_and_excite(layer: Any, features: Tensor) -> Tensor:
 
 def _in_float32(forward: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
     def run(features: Tensor) -> Tensor:
+        if not features.requires_grad:
+            return forward(features)
         with torch.autocast(features.device.type, enabled=False):
             return forward(features.float()).to(features.dtype)
 

@@ -1,35 +1,52 @@
-"""Everything that decides how the default detector is trained."""
+"""Everything that decides how a detector is trained."""
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, model_validator
+
+from wastelens.training.designs import Design, Mobile
+from wastelens.vision.categories import DEFAULT_CATEGORIES
+
+_LONGEST_WARMUP_SHARE = 0.1
 
 
 class DetectorRecipe(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True)
 
-    backbone: str = "mobilenetv3_large_100.ra_in1k"
-    pretrained: bool = True
+    design: Design = Mobile()
+    labels: tuple[str, ...] = DEFAULT_CATEGORIES
+    # Names the photos and the starting weights, so that a training never resumes on others.
+    inputs_digest: str = ""
+    # Of the starting network's inner channels.
+    pruned_share: float = 0.0
     input_side: int = 320
-    steps: PositiveInt = 11_000
+    # The budget is spent when the first of these two is.
+    steps: PositiveInt | None = None
+    minutes: PositiveFloat | None = None
+    # `cpu` adds up the processes' own time, which other work on the machine does not shorten.
+    clock: Literal["wall", "cpu"] = "wall"
     batch_size: PositiveInt = 32
     head_learning_rate: float = 2e-3
     backbone_learning_rate: float = 4e-4
     weight_decay: float = 0.03
-    warmup_steps: int = 200
+    warmup_steps: PositiveInt = 200
     average_over_steps: int = 500
-    # `household` repeats a few objects, so it joins late. The weights of that moment are kept:
-    # they show how the recipe does on a source that it has never seen.
-    household_joins_at: float = 0.45
-    # From here on the labels are softened by the classifier.
-    teacher_joins_at: float = 0.7
+    # How often the budget is interrupted to add a point to the curve.
+    checks: PositiveInt = 20
+    # Stop after this many checks in a row without a better score.
+    patience: PositiveInt | None = None
     seed: int = 0
 
-    @property
-    def household_step(self) -> int:
-        return round(self.household_joins_at * self.steps)
+    @model_validator(mode="after")
+    def _has_a_budget(self) -> Self:
+        if not (self.steps or self.minutes):
+            raise ValueError("expected steps or minutes")
+        return self
 
-    @property
-    def teacher_step(self) -> int:
-        return round(self.teacher_joins_at * self.steps)
+    def share_spent(self, step: int, seconds: float) -> float:
+        of_steps = step / self.steps if self.steps else 0.0
+        return min(1.0, max(of_steps, seconds / 60 / self.minutes if self.minutes else 0.0))
 
-    def learning_rate_share(self, step: int) -> float:
-        return min((step + 1) / self.warmup_steps, 1.0) * (1 - 0.99 * step / self.steps)
+    def learning_rate_share(self, step: int, share_spent: float) -> float:
+        warmth = max((step + 1) / self.warmup_steps, share_spent / _LONGEST_WARMUP_SHARE)
+        return min(warmth, 1.0) * (1 - 0.99 * share_spent)

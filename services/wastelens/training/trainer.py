@@ -9,29 +9,43 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from wastelens.learning.checkpoints import load_checkpoint, save_checkpoint
+from wastelens.learning.checkpoints import save_checkpoint
 from wastelens.learning.scene import Scene
 from wastelens.training.errors import TrainingError
-from wastelens.training.loss import Targets, detection_loss
-from wastelens.training.network import DetectorNetwork
-from wastelens.training.precision import avoid_slow_kernels, has_fast_bfloat16
+from wastelens.training.networks.base import Network, Targets
+from wastelens.training.precision import avoid_slow_kernels, half_precision
+from wastelens.training.progress import Progress
 from wastelens.training.recipe import DetectorRecipe
-from wastelens.vision.categories import DEFAULT_CATEGORIES
+from wastelens.training.saved import Saved, notes_of
 
 _MAX_GRADIENT_NORM = 10.0
 
 
+def summed(values: Tensor) -> Tensor:
+    """Over all processes, in place."""
+    if distributed.is_initialized():
+        distributed.all_reduce(values)
+    return values
+
+
 class Trainer:
-    def __init__(self, recipe: DetectorRecipe, device: torch.device) -> None:
-        torch.manual_seed(recipe.seed)
-        self.recipe, self.device, self.step = recipe, device, 0
-        self.network = DetectorNetwork(recipe.backbone, len(DEFAULT_CATEGORIES), recipe.pretrained)
+    def __init__(self, recipe: DetectorRecipe, network: Network, device: torch.device) -> None:
+        self.recipe, self.device, self.progress = recipe, device, Progress()
+        self.network = network.train()
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if distributed.is_initialized():
+            for tensor in self.network.state_dict().values():
+                shared = tensor.contiguous()
+                distributed.broadcast(shared, 0)
+                tensor.copy_(shared)
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
-        avoid_slow_kernels(self.network)
+        self._best: dict[str, Tensor] = {}
+        self._half = half_precision(device)
+        if device.type == "cpu":
+            avoid_slow_kernels(self.network)
         self._trained = {n: p for n, p in self.network.named_parameters() if p.requires_grad}
         self._optimiser = torch.optim.AdamW(self._parameter_groups(), fused=True)
-        self._mixed_precision = has_fast_bfloat16(device)
+        self._scaler = torch.amp.GradScaler(device.type, enabled=self._half == torch.float16)
 
     def _parameter_groups(self) -> list[dict[str, object]]:
         recipe = self.recipe
@@ -56,21 +70,26 @@ class Trainer:
             self._padded([torch.from_numpy(scene.xyxy) for scene in scenes]),
             self._padded([torch.from_numpy(scene.categories) for scene in scenes]),
         )
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._mixed_precision):
+        with torch.autocast(self.device.type, self._half, enabled=self._half is not None):
             outputs = self.network(pixels)
-        losses = detection_loss(outputs, targets)
+        losses = self.network.losses(outputs, targets)
         total = torch.stack(list(losses.values())).sum()
-        if not total.isfinite():
-            raise TrainingError(f"the loss is not finite at step {self.step}: {losses}")
+        progress = self.progress
+        # All processes stop together, or the others would wait for this one.
+        if not summed(total.detach().clone()).isfinite():
+            raise TrainingError(f"the loss is not finite at step {progress.step}")
         self._optimiser.zero_grad()
-        total.backward()  # type: ignore[no-untyped-call]
+        self._scaler.scale(total).backward()  # type: ignore[no-untyped-call]
         if distributed.is_initialized():
             self._share_gradients()
+        self._scaler.unscale_(self._optimiser)
         nn.utils.clip_grad_norm_(self._trained.values(), _MAX_GRADIENT_NORM, foreach=True)
+        share = self.recipe.learning_rate_share(progress.step, progress.share_spent)
         for group in self._optimiser.param_groups:
-            group["lr"] = group["peak"] * self.recipe.learning_rate_share(self.step)
-        self._optimiser.step()
-        self.step += 1
+            group["lr"] = group["peak"] * share
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
+        progress.step += 1
         self._update_average()
         return {name: loss.item() for name, loss in losses.items()}
 
@@ -79,8 +98,7 @@ class Trainer:
 
     def _share_gradients(self) -> None:
         gradients = [p.grad for p in self._trained.values() if p.grad is not None]
-        flat = torch.cat([gradient.flatten() for gradient in gradients])
-        distributed.all_reduce(flat)
+        flat = summed(torch.cat([gradient.flatten() for gradient in gradients]))
         flat /= distributed.get_world_size()
         for gradient, mean in zip(
             gradients, torch.split(flat, [g.numel() for g in gradients]), strict=True
@@ -88,39 +106,36 @@ class Trainer:
             gradient.copy_(mean.view(gradient.shape))
 
     def _update_average(self) -> None:
-        weight = 1 / min(self.recipe.average_over_steps, 1 + self.step / 10)
+        weight = 1 / min(self.recipe.average_over_steps, 1 + self.progress.step / 10)
         current = self.network.state_dict()
         for name, mean in self.average.state_dict().items():
             if mean.is_floating_point():
                 mean.lerp_(current[name], weight)
 
+    def keep_as_best(self) -> None:
+        self._best = copy.deepcopy(self.average.state_dict())
+
     def save(self, path: Path) -> None:
         groups = {"network": self.network.state_dict(), "average": self.average.state_dict()}
+        groups["best"] = self._best
         for name, parameter in self._trained.items():
             groups[f"optimiser.{name}"] = self._optimiser.state[parameter]
         arrays = {
             group: {name: value.contiguous().cpu().numpy() for name, value in tensors.items()}
             for group, tensors in groups.items()
         }
-        notes = {"step": str(self.step), "recipe": self.recipe.model_dump_json()}
-        save_checkpoint(path, arrays, notes)
+        save_checkpoint(path, arrays, notes_of(self.recipe, self.progress))
 
-    def resume(self, path: Path) -> None:
-        arrays, notes = load_checkpoint(path)
-        if DetectorRecipe.model_validate_json(notes["recipe"]) != self.recipe:
-            raise TrainingError(f"{path} was trained with another recipe: {notes['recipe']}")
-        groups = {
-            group: {name: torch.from_numpy(value) for name, value in values.items()}
-            for group, values in arrays.items()
-        }
-        self.step = int(notes["step"])
+    def resume(self, saved: Saved) -> None:
+        groups, self.progress = saved.groups, saved.progress
         self.network.load_state_dict(groups["network"])
         self.average.load_state_dict(groups["average"])
+        self._best = groups.get("best", {})
         for name, parameter in self._trained.items():
             # The fused optimiser needs its moments laid out in memory as the parameter is.
             self._optimiser.state[parameter] = {
                 key: torch.empty_like(parameter).copy_(value)
                 if value.ndim
                 else value.to(self.device)
-                for key, value in groups[f"optimiser.{name}"].items()
+                for key, value in groups.get(f"optimiser.{name}", {}).items()
             }

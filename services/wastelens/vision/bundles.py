@@ -8,6 +8,7 @@ from typing import Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 RECORD_FILE = "record.json"
+USUAL_DETECTOR_WEIGHT = 0.25
 SHIPPED_DETECTOR = Path(__file__).parent / "models" / "detector"
 SHIPPED_CLASSIFIER = Path(__file__).parent / "models" / "classifier"
 
@@ -44,6 +45,10 @@ class DetectorRecord(Record):
     side_multiple: int
     fast: Thresholds
     accurate: Thresholds
+    # The labels that a site's own photos taught it. The others are left from its first training.
+    site_labels: tuple[str, ...] = ()
+    # Its say beside the classifier's, on the categories that both know.
+    detector_weight: float = USUAL_DETECTOR_WEIGHT
 
 
 class Member(_Part):

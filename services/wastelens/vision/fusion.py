@@ -6,6 +6,7 @@ import numpy as np
 
 from wastelens.vision import boxes
 from wastelens.vision.arrays import Floats, Indices, Pixels
+from wastelens.vision.bundles import USUAL_DETECTOR_WEIGHT
 from wastelens.vision.categories import NOT_WASTE
 from wastelens.vision.decoding import Picture
 from wastelens.vision.detections import Detections, with_new_labels
@@ -15,7 +16,6 @@ from wastelens.vision.resizing import item_crop
 CROP_SIDE = 168
 _MAX_CROPS = 24
 MIN_CROP_SIDE = 20  # pixels; smaller crops hold too little for the classifier to judge
-_DETECTOR_WEIGHT = 0.25
 # So that the detector cannot veto a category that it has learnt poorly, such as real batteries.
 _DETECTOR_LEAST_CHANCE = 0.04
 # A speck that the classifier has not seen must not outrank the items that it has.
@@ -31,7 +31,12 @@ def crops_to_judge(found: Detections, picture: Picture) -> tuple[Indices, list[P
 
 
 def fuse(
-    found: Detections, rows: Indices, categories: Sequence[str], judged: Floats, taught: bool
+    found: Detections,
+    rows: Indices,
+    categories: Sequence[str],
+    judged: Floats,
+    taught: bool,
+    detector_weight: float = USUAL_DETECTOR_WEIGHT,
 ) -> Detections:
     """Combine the detector's view with the classifier's, `judged`, of the candidates in `rows`."""
     labels = found.labels + tuple(c for c in categories if c not in (*found.labels, NOT_WASTE))
@@ -41,12 +46,17 @@ def fuse(
     is_waste = np.minimum(opinion.sum(1), 1)
 
     probabilities = with_new_labels(found.probabilities, labels)
+    # The classifier has no say on a category that only the detector was trained on.
+    unknown = np.array([label not in categories for label in labels])
+    own = probabilities[rows] * unknown
+    rest = 1 - own.sum(1, keepdims=True)
     if not taught:  # the detector knows nothing of what a site has taught
         opinion = (
-            opinion ** (1 - _DETECTOR_WEIGHT)
-            * (probabilities[rows] + _DETECTOR_LEAST_CHANCE) ** _DETECTOR_WEIGHT
+            opinion ** (1 - detector_weight)
+            * (probabilities[rows] + _DETECTOR_LEAST_CHANCE) ** detector_weight
         )
-    probabilities[rows] = opinion / opinion.sum(1, keepdims=True)
+    opinion *= ~unknown
+    probabilities[rows] = own + rest * opinion / opinion.sum(1, keepdims=True)
     presence = found.presence * _UNJUDGED_PRESENCE
-    presence[rows] = found.presence[rows] * is_waste
+    presence[rows] = found.presence[rows] * (1 - rest[:, 0] * (1 - is_waste))
     return Detections(labels, found.xyxy, presence, probabilities)

@@ -5,7 +5,7 @@ and an item whose material is unlabelled still teaches the network to find items
 """
 
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import timm
 import torch
@@ -13,16 +13,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-STRIDES = (8, 16, 32)
+from wastelens.training.networks.base import (
+    STRIDES,
+    Answers,
+    Inner,
+    PretrainedNetwork,
+    Targets,
+    by_cell,
+    cell_centres,
+)
+from wastelens.training.networks.layers import doubled, inner_channels_of_mbconv
+from wastelens.training.networks.mobile_loss import CellOutputs, detection_loss
+
+_BACKBONE = "mobilenetv3_large_100.ra_in1k"
 _NECK_WIDTH = 96
-
-
-class CellOutputs(NamedTuple):
-    xyxy: Tensor  # (batch, cells, 4), input pixels
-    presence_logits: Tensor  # (batch, cells)
-    category_logits: Tensor  # (batch, cells, categories)
-    cell_xy: Tensor  # (cells, 2)
-    cell_strides: Tensor  # (cells,)
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 1, groups: int = 1) -> nn.Sequential:
@@ -44,20 +48,13 @@ def _mixers(count: int) -> nn.Sequential:
     return nn.Sequential(*(_Mixer(_NECK_WIDTH) for _ in range(count)))
 
 
-class DetectorNetwork(nn.Module):
-    backbone: Any
-    mean: Tensor
-    inverse_std: Tensor
-
-    def __init__(self, backbone: str, category_count: int, pretrained: bool = True) -> None:
+class MobileNetwork(PretrainedNetwork):
+    def __init__(self, category_count: int, pretrained: bool) -> None:
         super().__init__()
         self.backbone = timm.create_model(
-            backbone, pretrained=pretrained, features_only=True, out_indices=(2, 3, 4)
+            _BACKBONE, pretrained=pretrained, features_only=True, out_indices=(2, 3, 4)
         )
         _freeze_early_layers(self.backbone)
-        config: Any = self.backbone.pretrained_cfg
-        self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1) * 255)
-        self.register_buffer("inverse_std", 1 / torch.tensor(config["std"]).view(3, 1, 1) / 255)
         stages: Any = self.backbone.feature_info
         self.laterals = nn.ModuleList(_conv(count, _NECK_WIDTH) for count in stages.channels())
         self.downward = nn.ModuleList(_mixers(count) for count in (1, 2, 3))
@@ -72,12 +69,11 @@ class DetectorNetwork(nn.Module):
             head.bias.data = torch.tensor([0, 0, 0, 0, -5.5])  # nearly every cell is empty
 
     def forward(self, pixels: Tensor) -> CellOutputs:  # (batch, height, width, 3), uint8
-        image = (pixels.permute(0, 3, 1, 2).float() - self.mean) * self.inverse_std
-        stages = zip(self.laterals, self.backbone(image), strict=True)
+        stages = zip(self.laterals, self.backbone(self.normalised(pixels)), strict=True)
         fine, middle, coarse = (lateral(stage) for lateral, stage in stages)
         coarse = self.downward[2](coarse)
-        middle = self.downward[1](middle + functional.interpolate(coarse, scale_factor=2.0))
-        fine = self.downward[0](fine + functional.interpolate(middle, scale_factor=2.0))
+        middle = self.downward[1](middle + doubled(coarse))
+        fine = self.downward[0](fine + doubled(middle))
         middle = self.upward[0](middle + functional.avg_pool2d(fine, 2))
         coarse = self.upward[1](coarse + functional.avg_pool2d(middle, 2))
         levels = [self._predict(*level) for level in enumerate((fine, middle, coarse))]
@@ -85,12 +81,25 @@ class DetectorNetwork(nn.Module):
         per_image = (torch.cat(parts, 1) for parts in (xyxy, presence, categories))
         return CellOutputs(*per_image, torch.cat(cell_xy), torch.cat(strides))  # type: ignore[call-arg]
 
+    def losses(self, outputs: CellOutputs, targets: Targets) -> dict[str, Tensor]:
+        return detection_loss(outputs, targets)
+
+    def answers(self, outputs: CellOutputs) -> Answers:
+        presence, categories = outputs.presence_logits, outputs.category_logits
+        return Answers(outputs.xyxy, presence.sigmoid(), categories.softmax(-1))
+
+    def category_layers(self) -> list[nn.Conv2d]:
+        return [self.categories]
+
+    def inner_channels(self) -> list[Inner]:
+        blocks = (layer for layer in self.backbone.modules() if hasattr(layer, "conv_pwl"))
+        return [inner_channels_of_mbconv(b) for b in blocks if b.conv_pw.weight.requires_grad]
+
     def _predict(self, level: int, features: Tensor) -> CellOutputs:
         stride = STRIDES[level]
-        raw = _by_cell(self.boxes[level](self.box_towers[level](features)))
-        categories = _by_cell(self.categories(self.category_towers[level](features)))
-        rows, columns = (torch.arange(n, device=raw.device) + 0.5 for n in features.shape[2:])
-        cell_xy = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1).flatten(0, 1)
+        raw = by_cell(self.boxes[level](self.box_towers[level](features)))
+        categories = by_cell(self.categories(self.category_towers[level](features)))
+        cell_xy = cell_centres(features)
         centre = cell_xy + 2 * raw[..., :2]
         half_size = 2 * raw[..., 2:4].clamp(max=4).exp()
         xyxy = torch.cat([centre - half_size, centre + half_size], -1) * stride
@@ -109,7 +118,7 @@ def _freeze_early_layers(backbone: Any) -> None:
                 setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))
     for layer in (backbone.conv_stem, *blocks):
         layer.requires_grad_(False)
-
-
-def _by_cell(features: Tensor) -> Tensor:
-    return features.flatten(2).transpose(1, 2).float()
+    # So are the 5x5 filters, whose gradients are slow on a CPU.
+    for layer in backbone.modules():
+        if isinstance(layer, nn.Conv2d) and layer.kernel_size[0] > 3:
+            layer.requires_grad_(False)

@@ -1,0 +1,1 @@
+"""The detectors' networks, each with its loss."""
