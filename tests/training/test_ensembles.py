@@ -10,9 +10,9 @@ from wastelens.training import default_crops, heads, weighting
 from wastelens.training.backbones import Backbone
 from wastelens.training.default_models import train_default_models
 from wastelens.training.errors import TrainingError
-from wastelens.training.loop import steps_done
-from wastelens.training.photo_classifiers import RECIPES
+from wastelens.training.members import RECIPES
 from wastelens.training.recipe import DetectorRecipe
+from wastelens.training.saved import Saved
 from wastelens.vision.ensemble import combine, softmax
 
 
@@ -70,7 +70,7 @@ def test_the_default_recipe_makes_bundles_that_serve(data, tmp_path, monkeypatch
     monkeypatch.setattr(heads, "_STEPS", 20)
     recipe, run = DetectorRecipe(steps=6, batch_size=16, input_side=96), tmp_path / "run"
     train_default_models(copy_sample(tmp_path / "sample", 4), run, recipe, cores=2)
-    assert steps_done(run / "last.safetensors") == recipe.steps
+    assert Saved.read(run / "last.safetensors").progress.step == recipe.steps
     for kind in ("detector", "classifier"):
         assert "household" not in (run / f"{kind}-without-household" / "record.json").read_text()
 

@@ -11,12 +11,14 @@ from wastelens.cli.datasets import dataset
 from wastelens.cli.detect import detect
 from wastelens.cli.devices import device
 from wastelens.cli.evaluate import evaluate
+from wastelens.cli.jobs import job
 from wastelens.cli.models import model
 from wastelens.cli.pictures import picture
 from wastelens.cli.serve import serve
 from wastelens.cli.sites import rules, site
 from wastelens.cli.teach import teach
-from wastelens.cli.train import train
+from wastelens.cli.train import optimise, train
+from wastelens.cli.train_here import ablate
 
 
 class _Commands(click.Group):
@@ -38,6 +40,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(serve, detect, classify, teach, site, rules, model, dataset, train, evaluate),
+        *(optimise, ablate, job),
         *(device, picture, backup, restore),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

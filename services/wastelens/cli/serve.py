@@ -5,7 +5,15 @@ import click
 from wastelens.cli import options
 from wastelens.cli.connection import load_settings
 
-_SERVICES = ("detection", "classification", "storage", "analytics", "evaluation", "gateway")
+_SERVICES = (
+    "detection",
+    "classification",
+    "storage",
+    "analytics",
+    "evaluation",
+    "training",
+    "gateway",
+)
 
 
 @click.command()

@@ -1,17 +1,66 @@
-"""wastelens train"""
+"""wastelens train and wastelens optimise"""
 
-import os
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from wastelens.cli.connection import load_settings
+from wastelens.cli import jobs, options
+from wastelens.cli.connection import connect
 
-_FOLDER = click.Path(file_okay=False, path_type=Path)
+if TYPE_CHECKING:
+    from wastelens.v1.training_pb2 import Schedule, TrainRequest
+
+_WHOLE = click.IntRange(0, 2**31 - 1)
+
+
+def _schedule_options(command: options.Command) -> options.Command:
+    for option in (
+        click.option("--seed", type=_WHOLE),
+        click.option("--side", "input_side", type=_WHOLE, help="The input's long side, in pixels."),
+        click.option("--batch-size", type=_WHOLE, help="[default: 16]"),
+        click.option(
+            "--patience",
+            type=_WHOLE,
+            help="Stop after this many of the 20 checks with no gain; never if 0.  [default: 8]",
+        ),
+        click.option("--steps", type=_WHOLE, help="A budget in steps, for a repeatable result."),
+        click.option("--minutes", type=float, help="How long a detector trains.  [default: 10]"),
+    ):
+        command = option(command)
+    return command
+
+
+def _schedule(given: dict[str, Any]) -> "Schedule":
+    from wastelens.v1.training_pb2 import Schedule
+
+    return Schedule(**given)
+
+
+def _set_design(request: "TrainRequest", network: str, switches: tuple[str, ...]) -> None:
+    design = getattr(request, network.replace("-", "_"))
+    design.SetInParent()
+    fields = design.DESCRIPTOR.fields_by_name
+    for switch in switches:
+        name, _, value = switch.partition("=")
+        if not value or (field := fields.get(name.replace("-", "_"))) is None:
+            known = ", ".join(name.replace("_", "-") for name in fields) or "none"
+            raise click.UsageError(f"--switch takes NAME=VALUE, and {network} has: {known}")
+        is_flag = field.type == field.TYPE_BOOL
+        setattr(design, field.name, click.BOOL.convert(value, None, None) if is_flag else value)
 
 
 @click.command()
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("dataset")
+@click.option(
+    "--from", "parent", metavar="VERSION", help="Fine-tune this, not the shipped detector."
+)
+@click.option(
+    "--network",
+    type=click.Choice(["mobile", "yolo-ec", "mrs-yolo"]),
+    help="Train a new detector of this kind.",
+)
+@click.option("--switch", "switches", multiple=True, metavar="NAME=VALUE", help="For --network.")
 @click.option(
     "--recipe",
     type=click.Choice(["default-models", "incepx", "inception-efficientnet", "dinov2-tuned"]),
@@ -25,45 +74,107 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
     metavar="TIMM_NAME SIDE EPOCHS",
     help="In place of a recipe: one ensemble member, fine-tuned unless EPOCHS is 0. Repeat it.",
 )
-@click.option("--out", required=True, type=_FOLDER, help="For checkpoints and finished bundles.")
-@click.option("--steps", type=click.IntRange(10), help="The detector's, for default-models.")
+@_schedule_options
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="For a folder's checkpoints and bundle, which is then not registered.",
+)
+@jobs.detach
+@options.as_json
+@options.server
+@options.data_dir
 def train(
-    data: Path,
+    dataset: str,
+    parent: str | None,
+    network: str | None,
+    switches: tuple[str, ...],
     recipe: str | None,
     members: tuple[tuple[str, int, int], ...],
-    out: Path,
-    steps: int | None,
+    out: Path | None,
+    detach: bool,
+    as_json: bool,
+    server: str | None,
+    data_dir: Path | None,
+    **schedule: Any,
 ) -> None:
-    """Train models on the photos in DATA. Run it again to resume."""
-    if bool(recipe) == bool(members):
-        raise click.UsageError("give either --recipe or --member")
-    if steps and recipe != "default-models":
-        raise click.UsageError("--steps is for --recipe default-models")
-    # Spinning OpenMP threads crawl as soon as another program wants a core.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    try:
-        from wastelens.training.default_models import STEPS, train_default_models
-    except ModuleNotFoundError as error:
-        raise click.ClickException(
-            f"training needs {error.name}: in the checkout, run pip install '.[train]'"
-        ) from None
-    from wastelens.training.ensembles import MemberRecipe
-    from wastelens.training.errors import TrainingError
-    from wastelens.training.photo_classifiers import RECIPES, train_photo_classifier
-    from wastelens.training.progress import show_progress
+    """Train a detector on boxes, or a classifier on class folders. Run it again to resume.
 
-    show_progress()
-    cores = load_settings().cores
-    try:
-        if recipe == "default-models":
-            train_default_models(data.resolve(), out, steps or STEPS, cores)
-            click.echo(f"Serve the detector with WASTELENS_DETECTOR={out / 'detector'}")
-        else:
-            own = [
-                MemberRecipe(f"{number}-{Path(name).name}", name, side, epochs)
-                for number, (name, side, epochs) in enumerate(members, 1)
-            ]
-            train_photo_classifier(RECIPES[recipe] if recipe else own, data, out, cores)
-    except TrainingError as error:
-        raise click.ClickException(str(error)) from None
-    click.echo(f"Serve the classifier with WASTELENS_CLASSIFIER={out / 'classifier'}")
+    DATASET is the name of an imported data set, which trains as a job, or a folder or zip, which
+    trains in this process. Where both exist, write ./NAME for the folder.
+    """
+    from wastelens.cli import train_here
+    from wastelens.v1.training_pb2 import TrainRequest
+
+    if sum(map(bool, (parent, network, recipe, members))) > 1:
+        raise click.UsageError("give only one of --from, --network, --recipe and --member")
+    if switches and not network:
+        raise click.UsageError("--switch is for --network")
+    request = TrainRequest(dataset_version=dataset, schedule=_schedule(schedule))
+    if network:
+        _set_design(request, network, switches)
+    elif parent:
+        request.parent_version = parent
+    elif recipe:
+        request.classifier_recipe = recipe
+    if detach and not server:
+        raise click.UsageError("--detach needs a --server to do the job")
+
+    only_here = bool(out or members or recipe == "default-models")
+    if not only_here and "/" not in dataset:
+        with connect(server, jobs.SERVICES, data_dir=data_dir) as client:
+            if not Path(dataset).exists() or any(d.name == dataset for d in client.datasets()):
+                jobs.started(client, client.train(request), server, detach, as_json)
+                return
+    if not Path(dataset).exists():
+        hint = ": --out, --member and default-models need one" * only_here
+        raise click.UsageError(f"there is no folder {dataset}{hint}")
+    if server or as_json:
+        raise click.UsageError(
+            f"--server and --json are for jobs: run `wastelens dataset import {dataset}` first"
+        )
+    train_here.run(request, members, out, data_dir)
+
+
+@click.command()
+@click.argument("version")
+@click.option("--int8", is_flag=True, help="Quantise its convolutions.")
+@click.option("--prune", type=float, metavar="SHARE", help="Drop this share of its inner channels.")
+@click.option("--dataset", default="", metavar="NAME", help="Not the one that it was trained on.")
+@_schedule_options
+@jobs.detach
+@options.as_json
+@options.server
+@options.data_dir
+def optimise(
+    version: str,
+    int8: bool,
+    prune: float | None,
+    dataset: str,
+    detach: bool,
+    as_json: bool,
+    server: str | None,
+    data_dir: Path | None,
+    **schedule: Any,
+) -> None:
+    """Register a smaller copy of a detector, unless its mAP50 on valid drops by over a point.
+
+    VERSION is from `wastelens model list`, or is shipped-detector.
+    """
+    from wastelens.v1.training_pb2 import OptimiseRequest
+
+    if int8 == (prune is not None):
+        raise click.UsageError("give either --int8 or --prune; to have both, prune first")
+    if detach and not server:
+        raise click.UsageError("--detach needs a --server to do the job")
+    request = OptimiseRequest(
+        model_version="" if version == "shipped-detector" else version,
+        dataset_version=dataset,
+        schedule=_schedule(schedule),
+    )
+    if prune is None:
+        request.int8 = True
+    else:
+        request.pruned_share = prune
+    with connect(server, jobs.SERVICES, data_dir=data_dir) as client:
+        jobs.started(client, client.optimise(request), server, detach, as_json)

@@ -8,6 +8,7 @@ from wastelens.vision.backends import NetworkLoader
 from wastelens.vision.bundles import DetectorRecord, load_bundle
 from wastelens.vision.calibration import Calibration, load_calibration
 from wastelens.vision.detector import Detector
+from wastelens.vision.fusion import Say
 from wastelens.vision.sorting import Sorter
 
 
@@ -16,6 +17,7 @@ class ServingDetector(Detector):
         super().__init__(load_bundle(folder, DetectorRecord), load)
         self._fast_examples = load_calibration(folder, "fast")
         self._accurate_examples = load_calibration(folder, "accurate")
+        self.say = Say(self.record.detector_weight, self.record.site_labels)
         self.sorter = lru_cache(maxsize=4096)(self._make_sorter)
 
     def _make_sorter(self, site: Site, judged: bool, taught: bool) -> Sorter:
@@ -25,4 +27,5 @@ class ServingDetector(Detector):
             if own_examples.can_bound(site.wrong_bin_rate):
                 examples = own_examples
         thresholds = self.record.accurate if judged else self.record.fast
-        return Sorter(site.rules, thresholds, examples.threshold(site.rules, site.wrong_bin_rate))
+        sure_above = examples.threshold(site.rules, site.wrong_bin_rate)
+        return Sorter(site.rules, thresholds, sure_above, self.record.site_labels)

@@ -11,7 +11,7 @@ from wastelens.v1.classification_pb2 import ClassifyRequest, ImageInput, RgbImag
 from wastelens.v1.classification_pb2_grpc import ClassificationServiceStub
 from wastelens.vision.arrays import Indices, Pixels
 from wastelens.vision.detections import Detections
-from wastelens.vision.fusion import fuse
+from wastelens.vision.fusion import Say, fuse
 
 _MAX_WAIT_SECONDS = 10.0
 # Of the caller's own deadline; the rest is for answering without the classifier.
@@ -25,6 +25,8 @@ class Findings:
     grades: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
     classifier_version: str = ""
     taught: bool = False
+    # Where the detector is a site's own: the candidates with no more say for it than usual.
+    general: Detections | None = None
 
 
 class SecondOpinion:
@@ -32,7 +34,13 @@ class SecondOpinion:
         self._classification, self._outage = classification, Outage("classification")
 
     def ask(
-        self, found: Detections, rows: Indices, crops: list[Pixels], site_id: str, seconds: float
+        self,
+        found: Detections,
+        rows: Indices,
+        crops: list[Pixels],
+        site_id: str,
+        seconds: float,
+        say: Say,
     ) -> Findings | None:
         """None if the service does not answer within the caller's `seconds`."""
         images = [
@@ -51,5 +59,6 @@ class SecondOpinion:
         judged = np.array([one.probabilities for one in reply.classifications], np.float32)
         judged = judged.reshape(len(crops), len(reply.categories))
         grades = zip(rows.tolist(), (one.grades for one in reply.classifications), strict=True)
-        fused = fuse(found, rows, reply.categories, judged, reply.taught)
-        return Findings(fused, dict(grades), reply.model_version, reply.taught)
+        fused = fuse(found, rows, reply.categories, judged, reply.taught, say)
+        general = fuse(found, rows, reply.categories, judged, False) if say.site_labels else None
+        return Findings(fused, dict(grades), reply.model_version, reply.taught, general)

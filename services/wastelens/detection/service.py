@@ -87,12 +87,16 @@ class DetectionService(DetectionServiceServicer):
             found = detector.find_closely(picture, self._cores.map)
             rows, crops = crops_to_judge(found, picture)
             seconds = context.time_remaining() or _NO_DEADLINE_SECONDS
-            findings = self._second_opinion.ask(found, rows, crops, site.site_id, seconds)
+            findings = self._second_opinion.ask(
+                found, rows, crops, site.site_id, seconds, detector.say
+            )
         judged = findings is not None
         findings = findings or Findings(found)
         min_confidence = request.min_confidence if request.HasField("min_confidence") else None
         sorter = detector.sorter(site, judged, findings.taught)
-        items, decision = sorter.sort(findings.found, found, findings.grades, min_confidence)
+        items, decision = sorter.sort(
+            findings.found, found, findings.grades, min_confidence, findings.general
+        )
         version = (site.detector or detector.record).version
         return DetectResponse(
             width=picture.width,

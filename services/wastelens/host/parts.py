@@ -19,6 +19,7 @@ from wastelens.v1 import (
     detection_pb2_grpc,
     evaluation_pb2_grpc,
     storage_pb2_grpc,
+    training_pb2_grpc,
 )
 
 if TYPE_CHECKING:
@@ -147,10 +148,23 @@ def add_evaluation(process: Process) -> Check:
     return lambda: None  # it loads nothing until it is called
 
 
+def add_training(process: Process) -> Check:
+    from wastelens.training.service import TrainingService
+
+    service = TrainingService(process.settings, process.storage, process.sites, process.one_off)
+    process.stack.callback(service.ledger.database.close)
+    process.stack.callback(service.worker.close)
+    process.drains.append(service.worker.close)
+    training_pb2_grpc.add_TrainingServiceServicer_to_server(service, process.server.grpc)
+    process.repeat("jobs", service.worker.tend, 1)
+    return _opened(process, service.ledger.database)
+
+
 PARTS: dict[str, Callable[[Process], Check]] = {
     "detection": add_detection,
     "classification": add_classification,
     "storage": add_storage,
     "analytics": add_analytics,
     "evaluation": add_evaluation,
+    "training": add_training,
 }

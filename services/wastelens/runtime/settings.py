@@ -40,12 +40,17 @@ class Settings(BaseSettings):
     keep_pictures: Literal["none", "review", "all"] = "review"
     audit_share: float = Field(0.01, ge=0, le=1)
     picture_days: float = Field(30, gt=0, le=36500)
+    # For jobs' photos and checkpoints. Workers that share it go on from each other's.
+    jobs_dir: Path | None = None
+    # A job whose worker is silent for this long goes to another.
+    job_lease_seconds: float = Field(15, ge=2, le=3600)
 
     # Where the services in other processes are. Unset means in this process.
     detection_address: str | None = None
     classification_address: str | None = None
     storage_address: str | None = None
     analytics_address: str | None = None
+    training_address: str | None = None
     evaluation_address: str | None = None
 
     # What services show each other. Unset means one that is kept in the data folder.

@@ -12,9 +12,9 @@ from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from wastelens.training.errors import TrainingError
+from wastelens.training.members import DINOV2_SMALL
 
-DINOV2_SMALL = "facebook/dinov2-small"
-# Its makers publish it under the transformers library's names.
+# Its makers publish DINOv2 under the transformers library's names.
 _DINOV2_NAMES = (
     ("embeddings.patch_embeddings.projection", "patch_embed.proj"),
     ("embeddings.position_embeddings", "pos_embed"),

@@ -9,14 +9,14 @@ from wastelens.learning import public_sets
 from wastelens.learning.mixture import SceneMixture
 from wastelens.learning.public_sets import HOUSEHOLD, LITTER, MATERIALS, NO_WASTE, PublicSet
 from wastelens.learning.stock import Stock, load_stock, with_categories
-from wastelens.training.backbones import DINOV2_SMALL
 from wastelens.training.default_crops import POOLS, DefaultCrops
 from wastelens.training.detector_bundle import export_detector
 from wastelens.training.distillation import with_soft_labels
-from wastelens.training.ensembles import EnsembleBuilder, MemberRecipe
+from wastelens.training.ensembles import EnsembleBuilder
 from wastelens.training.errors import TrainingError
 from wastelens.training.features import Features
 from wastelens.training.loop import Plan
+from wastelens.training.members import SHIPPED_MEMBERS
 from wastelens.training.processes import train
 from wastelens.training.recipe import DetectorRecipe
 from wastelens.training.saved import Saved
@@ -24,12 +24,6 @@ from wastelens.training.tuning import TuningPhoto, tune
 from wastelens.vision.bundles import RECORD_FILE, Bundle, ClassifierRecord, load_bundle
 from wastelens.vision.categories import DEFAULT_CATEGORIES, NOT_WASTE
 from wastelens.vision.detector import Detector
-from wastelens.vision.fusion import CROP_SIDE
-
-MEMBERS = (
-    MemberRecipe("dinov2-small", DINOV2_SMALL, CROP_SIDE),
-    MemberRecipe("efficientnet-b0", "efficientnet_b0.ra_in1k", CROP_SIDE),
-)
 
 STEPS = 11_000
 # `household` repeats a few objects, so it joins late. The weights of that moment are kept: they
@@ -42,7 +36,7 @@ _SCORE_NAME = "materials_valid"
 logger = logging.getLogger(__name__)
 
 
-def train_default_models(data: Path, run: Path, steps: int, cores: int) -> None:
+def train_default_models(data: Path, run: Path, recipe: DetectorRecipe, cores: int) -> None:
     """Leaves the bundles `detector` and `classifier` in `run`.
 
     Beside them, `*-without-household` and `*-without-trashnet` have never seen those sources.
@@ -53,7 +47,7 @@ def train_default_models(data: Path, run: Path, steps: int, cores: int) -> None:
     stocks = [load_stock(source, data) for source in public_sets.ALL]
     checkpoint, early_checkpoint = run / "last.safetensors", run / "without-household.safetensors"
 
-    recipe = DetectorRecipe(steps=steps)
+    steps = recipe.steps or STEPS
 
     def train_until(share: float, mix: list[Stock]) -> None:
         scenes = partial(SceneMixture, mix, recipe.input_side)
@@ -67,7 +61,9 @@ def train_default_models(data: Path, run: Path, steps: int, cores: int) -> None:
         early_checkpoint, run / "detector-without-household", _names(without=HOUSEHOLD.name)
     )
 
-    builder = EnsembleBuilder(MEMBERS, (*DEFAULT_CATEGORIES, NOT_WASTE), run / "features", cores)
+    builder = EnsembleBuilder(
+        SHIPPED_MEMBERS, (*DEFAULT_CATEGORIES, NOT_WASTE), run / "features", cores
+    )
     crops = DefaultCrops(data, stocks, Detector(early_detector))
     training, tuning = {}, {}
     for pool in POOLS:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from wastelens.training.backbones import Backbone
 from wastelens.training.export import to_onnx, with_half_weights, with_int8_matmuls
 from wastelens.training.features import GRADE_PAIRS, Extractor, Features
 from wastelens.training.heads import Head, train_head
+from wastelens.training.members import MemberRecipe
 from wastelens.training.weighting import accuracy, fit_temperature, search_weights
 from wastelens.vision.anchors import Anchors
 from wastelens.vision.arrays import Floats
@@ -22,15 +22,6 @@ from wastelens.vision.ensemble import combine
 _ANCHORS_PER_LABEL = 50
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class MemberRecipe:
-    name: str
-    backbone: str
-    side: int
-    # 0 keeps the backbone as it was pretrained.
-    fine_tune_epochs: int = 0
 
 
 class EnsembleBuilder:

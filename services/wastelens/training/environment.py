@@ -1,5 +1,10 @@
-"""What a process that trains must be started with."""
+"""What a process that trains must have."""
 
+from importlib.util import find_spec
+
+from wastelens.training.errors import TrainingError
+
+_TRAIN_EXTRA = ("torch", "timm", "onnx", "cv2", "safetensors")
 TRAINING_ENVIRONMENT = {
     # glibc otherwise hands each large tensor back to the kernel, and faults it in again next step.
     "MALLOC_MMAP_THRESHOLD_": str(2**31),
@@ -9,3 +14,14 @@ TRAINING_ENVIRONMENT = {
     # Spinning OpenMP threads crawl as soon as another program wants a core.
     "OMP_WAIT_POLICY": "PASSIVE",
 }
+
+
+def missing_libraries() -> list[str]:
+    return [name for name in _TRAIN_EXTRA if find_spec(name) is None]
+
+
+def check_train_extra() -> None:
+    if missing := missing_libraries():
+        raise TrainingError(
+            f"training needs {missing[0]}: in the checkout, run pip install '.[train]'"
+        )

@@ -62,7 +62,9 @@ def finish(
     earlier_data = plan.start.record.data if plan.start else ()
     data = tuple(dict.fromkeys([*earlier_data, f"{photos.name}/train"]))
     bundle = export_detector(plan.checkpoint, folder, data)
-    record = bundle.record.model_copy(update={"site_labels": photos.classes})
+    earlier_labels = plan.start.record.site_labels if plan.start else ()
+    site_labels = tuple(dict.fromkeys([*earlier_labels, *photos.classes]))
+    record = bundle.record.model_copy(update={"site_labels": site_labels})
     return tune_on(replace(bundle, record=record), photos, classifier, cores)
 
 

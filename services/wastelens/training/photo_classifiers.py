@@ -9,38 +9,27 @@ from pathlib import Path
 from numpy.random import Generator
 
 from wastelens.learning.crops import Crop
-from wastelens.learning.datasets.reading import read_folder
-from wastelens.training.backbones import DINOV2_SMALL, Backbone
-from wastelens.training.ensembles import EnsembleBuilder, MemberRecipe
+from wastelens.learning.formats import Dataset
+from wastelens.training.backbones import Backbone
+from wastelens.training.ensembles import EnsembleBuilder
 from wastelens.training.errors import TrainingError
 from wastelens.training.fine_tuning import fine_tune, varied_photo
+from wastelens.training.members import MemberRecipe
 from wastelens.vision.bundles import Bundle, ClassifierRecord
 from wastelens.vision.categories import category_name
-from wastelens.vision.decoding import ImageError, decode
-
-_INCEPTION = MemberRecipe("inception-v3", "inception_v3.tv_in1k", 299)
-_EFFICIENTNET_B2 = MemberRecipe("efficientnet-b2", "efficientnet_b2.ra_in1k", 260)
-RECIPES = {
-    "incepx": (_INCEPTION, MemberRecipe("xception", "legacy_xception.tf_in1k", 299)),
-    # For where Xception's weights cannot be had.
-    "inception-efficientnet": (_INCEPTION, _EFFICIENTNET_B2),
-    "dinov2-tuned": (
-        MemberRecipe("dinov2-small", DINOV2_SMALL, 224, fine_tune_epochs=5),
-        _EFFICIENTNET_B2,
-    ),
-}
+from wastelens.vision.decoding import decode
 
 logger = logging.getLogger(__name__)
 
 
 def train_photo_classifier(
-    members: Sequence[MemberRecipe], data: Path, run: Path, cores: int
+    members: Sequence[MemberRecipe], name: str, dataset: Dataset, run: Path, cores: int
 ) -> Bundle[ClassifierRecord]:
     """Leaves the bundle `classifier` in `run`."""
-    train, valid = _read(data, "train"), _read(data, "valid")
+    train, valid = (_labelled(name, dataset, split) for split in ("train", "valid"))
     labels = tuple(sorted({label for _, label in train}))
     if unknown := sorted({label for _, label in valid} - set(labels)):
-        raise TrainingError(f"{data / 'valid'} has classes that train lacks: {', '.join(unknown)}")
+        raise TrainingError(f"{name}/valid has classes that train lacks: {', '.join(unknown)}")
     side = max(member.side for member in members)
 
     def make_backbone(member: MemberRecipe) -> Backbone:
@@ -63,17 +52,12 @@ def train_photo_classifier(
         builder.extractor.cached("train", lambda: [partial(views, *one, True) for one in train]),
         builder.extractor.cached("valid", lambda: [partial(views, *one, False) for one in valid]),
         run / "classifier",
-        (f"{data.name}/train",),
+        (f"{name}/train",),
     )
 
 
-def _read(data: Path, split: str) -> list[tuple[Path, str]]:
-    photos = read_folder(data, "folders").photos_in(split) if (data / split).is_dir() else []
+def _labelled(name: str, dataset: Dataset, split: str) -> list[tuple[Path, str]]:
+    photos = [photo for photo in dataset.photos_in(split) if photo.annotations]
     if not photos:
-        raise TrainingError(f"expected class folders of photos in {data / split}")
-    for photo in photos:
-        try:
-            decode(photo.path.read_bytes(), 32)
-        except ImageError as error:
-            raise TrainingError(f"{photo.path}: {error}") from None
+        raise TrainingError(f"expected class folders of photos in {name}/{split}")
     return [(photo.path, category_name(photo.annotations[0].name)) for photo in photos]

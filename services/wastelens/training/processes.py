@@ -20,6 +20,10 @@ from wastelens.training.progress import Progress, Watcher, log_checks
 _LEAST_BATCH = 8
 
 
+def is_under_torchrun() -> bool:
+    return bool(distributed.is_torchelastic_launched())
+
+
 def is_first_process() -> bool:
     return int(os.environ.get("RANK", 0)) == 0
 
@@ -38,7 +42,7 @@ def train(plan: loop.Plan, cores: int, watch: Watcher = log_checks) -> Progress:
         watch(progress)
 
     count = min(torch.cuda.device_count() or cores, plan.recipe.batch_size // _LEAST_BATCH)
-    if distributed.is_torchelastic_launched():
+    if is_under_torchrun():
         _join(plan, hear, int(os.environ["LOCAL_RANK"]), "env://")
     elif count > 1:
         _spawn(plan, hear, count)

@@ -1,9 +1,13 @@
 """How far a training is, and where it says so."""
 
+import csv
 import logging
 from collections.abc import Callable
+from pathlib import Path
 
 from pydantic import BaseModel
+
+from wastelens.v1 import jobs_pb2
 
 logger = logging.getLogger(__name__)
 
@@ -13,6 +17,11 @@ class CurvePoint(BaseModel):
     seconds: float
     losses: dict[str, float]  # means since the point before
     valid_map50: float | None = None
+
+    @property
+    def values(self) -> dict[str, float]:
+        score = {} if self.valid_map50 is None else {"valid_map50": self.valid_map50}
+        return {f"{name}_loss": loss for name, loss in self.losses.items()} | score
 
 
 class Progress(BaseModel):
@@ -32,6 +41,17 @@ class Progress(BaseModel):
     def seconds_left(self) -> float:
         return self.seconds * (1 / self.share_spent - 1) if self.share_spent else 0.0
 
+    def as_message(self) -> jobs_pb2.JobProgress:
+        return jobs_pb2.JobProgress(
+            stage=f"training, step {self.step}",
+            share_done=self.share_spent,
+            seconds_left=self.seconds_left,
+            curve=[
+                jobs_pb2.CurvePoint(step=p.step, seconds=p.seconds, values=p.values)
+                for p in self.curve
+            ],
+        )
+
 
 # Hears of the progress about once a second. It stops the training by raising.
 Watcher = Callable[[Progress], None]
@@ -39,13 +59,23 @@ Watcher = Callable[[Progress], None]
 
 def log_checks(progress: Progress) -> None:
     if progress.curve and (point := progress.curve[-1]).step == progress.step:
-        figures = [f"{name} {loss:.3f}" for name, loss in point.losses.items()]
-        if point.valid_map50 is not None:
-            figures.append(f"valid mAP50 {point.valid_map50:.1f}")
+        figures = [f"{name} {value:.3g}" for name, value in point.values.items()]
         left = progress.seconds_left / 60
         logger.info("step %d  %s  %.0f min left", point.step, "  ".join(figures), left)
 
 
-def show_progress() -> None:
+def show_progress(instead: logging.Handler | None = None) -> None:
+    """Send a training's stages to standard error."""
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.ERROR)
-    logging.getLogger("wastelens.training").setLevel(logging.INFO)
+    stages = logging.getLogger("wastelens.training")
+    stages.setLevel(logging.INFO)
+    if instead:
+        stages.handlers, stages.propagate = [instead], False
+
+
+def write_curve(progress: Progress, path: Path) -> None:
+    rows = [{"step": p.step, "seconds": round(p.seconds, 1)} | p.values for p in progress.curve]
+    with path.open("w", newline="") as file:
+        table = csv.DictWriter(file, list(rows[0]))
+        table.writeheader()
+        table.writerows(rows)

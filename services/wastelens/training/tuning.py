@@ -17,7 +17,7 @@ from wastelens.vision.decoding import Picture, decode
 from wastelens.vision.detections import Detections
 from wastelens.vision.detector import Detector
 from wastelens.vision.ensemble import Ensemble
-from wastelens.vision.fusion import crops_to_judge, fuse
+from wastelens.vision.fusion import Say, crops_to_judge, fuse
 
 # Well under the one in twenty that is acceptable, since the held-out empty scenes are few.
 _FALSE_ALARM_SHARE = 0.01
@@ -58,7 +58,8 @@ def tune(
     trials = _trials(Detector(detector), Ensemble(classifier), photos, cores)
 
     def fused(weight: float) -> list[Detections]:
-        return [fuse(t.close, t.judged_rows, categories, t.judged, False, weight) for t in trials]
+        say = Say(weight, record.site_labels)
+        return [fuse(t.close, t.judged_rows, categories, t.judged, False, say) for t in trials]
 
     weight = record.detector_weight
     if record.site_labels:  # it may well know the site's items better than the classifier does

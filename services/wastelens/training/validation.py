@@ -40,12 +40,21 @@ def map50(detector: Detector, photos: Sequence[LabelledPhoto]) -> float:
     return mean_ap50(truth, found)
 
 
-def unexported(network: Network, recipe: DetectorRecipe) -> Detector:
-    device = next(network.parameters()).device
+class _Live:
+    def __init__(self, network: Network) -> None:
+        self._network, self._device = Serving(network), next(network.parameters()).device
 
     @torch.no_grad()
-    def run(pixels: Pixels) -> list[Floats]:
-        answers = Serving(network)(torch.tensor(pixels[None], device=device))
+    def run(self, pixels: Pixels) -> list[Floats]:
+        answers = self._network(torch.tensor(pixels[None], device=self._device))
         return [output[0].cpu().numpy() for output in answers]
 
-    return Detector(Bundle(Path(), untuned_record(recipe, "", ())), run)
+    def check(self) -> None:
+        pass
+
+    def retire(self) -> None:
+        pass
+
+
+def unexported(network: Network, recipe: DetectorRecipe) -> Detector:
+    return Detector(Bundle(Path(), untuned_record(recipe, "", ())), lambda _: _Live(network))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 RECORD_FILE = "record.json"
 USUAL_DETECTOR_WEIGHT = 0.25
@@ -81,6 +81,12 @@ class Bundle(Generic[R]):
 
 def load_bundle(folder: Path, kind: type[R]) -> Bundle[R]:
     return Bundle(folder, kind.model_validate_json((folder / RECORD_FILE).read_bytes()))
+
+
+def load_record(folder: Path) -> DetectorRecord | ClassifierRecord:
+    either: TypeAdapter[DetectorRecord | ClassifierRecord]
+    either = TypeAdapter(DetectorRecord | ClassifierRecord)
+    return either.validate_json((folder / RECORD_FILE).read_bytes())
 
 
 def version_of(name: str, folder: Path) -> str:

@@ -1,6 +1,7 @@
 """The `accurate` profile: which candidates the classifier sees, and what its view changes."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,16 @@ _DETECTOR_LEAST_CHANCE = 0.04
 _UNJUDGED_PRESENCE = 0.75
 
 
+class Say(NamedTuple):
+    """The detector's, as in its record."""
+
+    weight: float = USUAL_DETECTOR_WEIGHT
+    site_labels: tuple[str, ...] = ()
+
+
+_USUAL_SAY = Say()
+
+
 def crops_to_judge(found: Detections, picture: Picture) -> tuple[Indices, list[Pixels]]:
     height, width = picture.pixels.shape[:2]
     xyxy = boxes.scale(found.xyxy, width / picture.width, height / picture.height)
@@ -36,7 +47,7 @@ def fuse(
     categories: Sequence[str],
     judged: Floats,
     taught: bool,
-    detector_weight: float = USUAL_DETECTOR_WEIGHT,
+    say: Say = _USUAL_SAY,
 ) -> Detections:
     """Combine the detector's view with the classifier's, `judged`, of the candidates in `rows`."""
     labels = found.labels + tuple(c for c in categories if c not in (*found.labels, NOT_WASTE))
@@ -46,16 +57,18 @@ def fuse(
     is_waste = np.minimum(opinion.sum(1), 1)
 
     probabilities = with_new_labels(found.probabilities, labels)
-    # The classifier has no say on a category that only the detector was trained on.
-    unknown = np.array([label not in categories for label in labels])
-    own = probabilities[rows] * unknown
+    detector_view = probabilities[rows]
+    weighed = opinion ** (1 - say.weight) * (detector_view + _DETECTOR_LEAST_CHANCE) ** say.weight
+    if not taught:
+        opinion = weighed
+    elif say.site_labels:  # a detector knows nothing of what a site has only taught
+        both = [labels.index(label) for label in found.labels if label in categories]
+        scale = opinion[:, both].sum(1) / np.maximum(weighed[:, both].sum(1), 1e-9)
+        opinion[:, both] = weighed[:, both] * scale[:, None]
+    # Nor does the classifier know the categories that the site trained only the detector on.
+    is_own = np.array([label in say.site_labels and label not in categories for label in labels])
+    own, opinion = detector_view * is_own, opinion * ~is_own
     rest = 1 - own.sum(1, keepdims=True)
-    if not taught:  # the detector knows nothing of what a site has taught
-        opinion = (
-            opinion ** (1 - detector_weight)
-            * (probabilities[rows] + _DETECTOR_LEAST_CHANCE) ** detector_weight
-        )
-    opinion *= ~unknown
     probabilities[rows] = own + rest * opinion / opinion.sum(1, keepdims=True)
     presence = found.presence * _UNJUDGED_PRESENCE
     presence[rows] = found.presence[rows] * (1 - rest[:, 0] * (1 - is_waste))

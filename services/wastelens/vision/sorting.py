@@ -1,6 +1,6 @@
 """From candidates to listed items, their streams, and one decision for the picture."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,18 +9,13 @@ from wastelens.v1.types_pb2 import Box, Decision, Item
 from wastelens.vision.arrays import Floats
 from wastelens.vision.bundles import Thresholds
 from wastelens.vision.calibration import stream_certainty
+from wastelens.vision.categories import DEFAULT_CATEGORIES
 from wastelens.vision.detections import Detections
 from wastelens.vision.rules import RuleSet
 
 
-def _hazard_chance(found: Detections, unjudged: Detections, rules: RuleSet) -> Floats:
-    """Until the rules say what a taught category is, it is as hazardous as the detector thinks."""
-    known, suspected = (
-        one.probabilities @ np.array([label in rules.hazardous for label in one.labels])
-        for one in (found, unjudged)
-    )
-    unruled = found.probabilities @ np.array([not rules.names(label) for label in found.labels])
-    return np.asarray(found.presence * (known + unruled * suspected))
+def _chance_of(found: Detections, labels: Collection[str]) -> Floats:
+    return np.asarray(found.probabilities @ np.array([label in labels for label in found.labels]))
 
 
 @dataclass(frozen=True)
@@ -28,6 +23,22 @@ class Sorter:
     rules: RuleSet
     thresholds: Thresholds
     sure_above: float
+    # Those that the detector learnt from a site's own photos.
+    site_labels: tuple[str, ...] = ()
+
+    def _hazard_chance(
+        self, found: Detections, unjudged: Detections, general: Detections | None
+    ) -> Floats:
+        """Until the rules say what a new category is, it is as hazardous as it looks."""
+        hazardous, suspected = self.rules.hazardous, _chance_of(unjudged, self.rules.hazardous)
+        known = _chance_of(found, hazardous)
+        if general is not None:
+            suspected = np.maximum(suspected, _chance_of(general, hazardous))
+            # The site's detector has no authority on a hazard of which the site showed it none.
+            unshown = _chance_of(general, hazardous - set(self.site_labels))
+            known = np.maximum(known, unshown * _chance_of(found, DEFAULT_CATEGORIES))
+        unruled = _chance_of(found, [name for name in found.labels if not self.rules.names(name)])
+        return np.asarray(found.presence * (known + unruled * suspected))
 
     def sort(
         self,
@@ -35,15 +46,17 @@ class Sorter:
         unjudged: Detections,
         grades: Mapping[int, Mapping[str, str]],
         min_confidence: float | None = None,
+        general: Detections | None = None,
     ) -> tuple[list[Item], Decision]:
         """`unjudged` is the same candidates as the detector alone saw them.
 
-        `grades` holds, for the rows that have any, each category's grade.
+        `grades` holds, for the rows that have any, each category's grade. `general` is the
+        candidates as they would be judged if the detector were not a site's own.
         """
         confidence = found.confidence
         believed = confidence >= self.thresholds.item
         is_hazardous = found.is_any_of(*self.rules.hazardous)
-        hazard = _hazard_chance(found, unjudged, self.rules) >= self.thresholds.hazard
+        hazard = self._hazard_chance(found, unjudged, general) >= self.thresholds.hazard
         hazard |= is_hazardous & believed
         certain = stream_certainty(self.rules, found.labels, found.probabilities) > self.sure_above
         # What may be a battery does not go into the recycling as a can.

@@ -37,6 +37,17 @@ def model_upload(
         yield storage_pb2.UploadModelRequest(chunk=chunk)
 
 
+def upload_bundle(
+    storage: StorageServiceStub, folder: Path, model: storage_pb2.Model
+) -> storage_pb2.Model:
+    with tempfile.TemporaryFile() as content:
+        with zipfile.ZipFile(content, "w") as archive:
+            for file in sorted(folder.iterdir()):
+                if file.suffix in _BUNDLE_SUFFIXES and not file.name.startswith("."):
+                    archive.writestr(zipfile.ZipInfo(file.name), file.read_bytes())
+        return storage.UploadModel(model_upload(model, content), LONG_TIMEOUT_SECONDS)
+
+
 class StorageCalls:
     _address: str
     _timeout: float
@@ -102,12 +113,8 @@ class StorageCalls:
         model = storage_pb2.Model(
             site_id=site_id, parent_version=parent_version, dataset_version=dataset_version
         )
-        with tempfile.TemporaryFile() as content, translated(self._address):
-            with zipfile.ZipFile(content, "w") as archive:
-                for file in sorted(Path(folder).iterdir()):
-                    if file.suffix in _BUNDLE_SUFFIXES and not file.name.startswith("."):
-                        archive.writestr(zipfile.ZipInfo(file.name), file.read_bytes())
-            return self._storage.UploadModel(model_upload(model, content), LONG_TIMEOUT_SECONDS)
+        with translated(self._address):
+            return upload_bundle(self._storage, Path(folder), model)
 
     def save_model(self, version: str, folder: str | os.PathLike[str]) -> None:
         """Write a registered bundle's files into a folder."""

@@ -19,15 +19,17 @@ from wastelens.client.errors import WastelensError, translated
 from wastelens.client.evaluation import EvaluationCalls
 from wastelens.client.requests import DetectOptions, Image
 from wastelens.client.results import Answer, Classification, Composition
+from wastelens.client.training import TrainingCalls
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceStub
 from wastelens.v1.classification_pb2 import TeachResponse
 from wastelens.v1.classification_pb2_grpc import ClassificationServiceStub
 from wastelens.v1.detection_pb2_grpc import DetectionServiceStub
 from wastelens.v1.evaluation_pb2_grpc import EvaluationServiceStub
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
+from wastelens.v1.training_pb2_grpc import TrainingServiceStub
 
 
-class Client(DatasetCalls, EvaluationCalls):
+class Client(DatasetCalls, EvaluationCalls, TrainingCalls):
     """Safe to share between threads. `timeout` is each call's deadline, retries included.
 
     With a `key`, a server on another machine is reached over TLS unless `tls` is False.
@@ -47,6 +49,7 @@ class Client(DatasetCalls, EvaluationCalls):
         self._classification: ClassificationServiceStub = ClassificationServiceStub(self._channel)
         self._analytics = AnalyticsServiceStub(self._channel)
         self._evaluation = EvaluationServiceStub(self._channel)
+        self._training = TrainingServiceStub(self._channel)
         self._storage = StorageServiceStub(self._channel)
 
     def __enter__(self) -> Self:
