@@ -30,3 +30,19 @@ def block_photos(folder, count=24):
         Image.fromarray(block(xyxy, COLOURS[name], []).pixels).save(path)
         photos.append(LabelledPhoto(path, (Annotation(name, (xyxy / 64).astype(np.float32)),)))
     return Photos.of("blocks", photos[8:], photos[:8])
+
+
+def write_yolo(folder):
+    (folder / "scratch").mkdir(parents=True)
+    photos, names = block_photos(folder / "scratch"), ["pet_bottle", "glass"]
+    for split, some in (("train", photos.train), ("valid", photos.valid)):
+        for part in ("images", "labels"):
+            (folder / split / part).mkdir(parents=True)
+        for photo in some:
+            photo.path.rename(folder / split / "images" / photo.path.name)
+            (item,) = photo.annotations
+            row = [*(item.xyxy[:2] + item.xyxy[2:]) / 2, *(item.xyxy[2:] - item.xyxy[:2])]
+            line = " ".join(map(str, [names.index(item.name), *row]))
+            (folder / split / "labels" / f"{photo.path.stem}.txt").write_text(line)
+    (folder / "data.yaml").write_text(f"names: {list(COLOURS)}")
+    return folder

@@ -5,7 +5,9 @@ from tests.support.candidates import candidates, names
 from wastelens.client.results import state_name
 from wastelens.vision.bundles import Thresholds
 from wastelens.vision.calibration import Calibration
-from wastelens.vision.fusion import fuse
+from wastelens.vision.categories import DEFAULT_CATEGORIES, NOT_WASTE
+from wastelens.vision.detections import Detections
+from wastelens.vision.fusion import Say, fuse
 from wastelens.vision.rules import load_rule_set
 from wastelens.vision.sorting import Sorter
 
@@ -99,3 +101,42 @@ def test_the_threshold_holds_the_rate_on_new_items(count):
 
 def test_too_few_examples_bound_nothing():
     assert not simulated(np.random.default_rng(0), 18).can_bound(0.05)
+
+
+def as_a_sites_detector(label, judged, weight=0.9, taught=False, site_labels=("cable", "metal")):
+    """It is sure of `label`, and the classifier is sure of `judged`."""
+    labels = (*DEFAULT_CATEGORIES, "cable")
+    categories = (*DEFAULT_CATEGORIES, NOT_WASTE, *["cork"] * taught)
+    chances, opinion = (
+        np.array([[0.98 if name == sure else 0.02 / (len(known) - 1) for name in known]])
+        for known, sure in ((labels, label), (categories, judged))
+    )
+    found, rows = (
+        Detections(labels, np.array([HERE], float), np.array([0.9]), chances),
+        np.arange(1),
+    )
+    fused = fuse(found, rows, categories, opinion, taught, Say(weight, site_labels))
+    general = fuse(found, rows, categories, opinion, False)
+    items, _ = Sorter(RULES, THRESHOLDS, 0.7, site_labels).sort(fused, found, {}, None, general)
+    return [(item.category, item.hazard) for item in items]
+
+
+@pytest.mark.parametrize(
+    ("label", "judged", "options", "expected"),
+    [
+        ("cable", "plastic", {"weight": 0.25}, ("cable", False)),
+        ("cable", NOT_WASTE, {"weight": 0.25}, ("cable", False)),
+        ("cable", "e_waste", {}, ("cable", True)),
+        ("metal", "glass", {"weight": 0.25}, ("glass", False)),
+        ("metal", "glass", {}, ("metal", False)),
+        ("metal", NOT_WASTE, {}, ("metal", False)),
+        ("metal", "battery", {}, ("metal", True)),
+        ("metal", "battery", {"site_labels": ("metal", "battery")}, ("metal", False)),
+        ("metal", "cork", {"taught": True}, ("cork", False)),
+        ("metal", "glass", {"taught": True}, ("metal", False)),
+    ],
+)
+def test_a_sites_detector_keeps_its_own_categories_and_hazards_stay_flagged(
+    label, judged, options, expected
+):
+    assert as_a_sites_detector(label, judged, **options) == [expected]

@@ -61,9 +61,12 @@ def tune(
         say = Say(weight, record.site_labels)
         return [fuse(t.close, t.judged_rows, categories, t.judged, False, say) for t in trials]
 
+    def listed_map50(weight: float) -> float:
+        return _map50(trials, [one[one.confidence >= _ITEM_THRESHOLDS[0]] for one in fused(weight)])
+
     weight = record.detector_weight
     if record.site_labels:  # it may well know the site's items better than the classifier does
-        weight = max(_DETECTOR_WEIGHTS, key=lambda weight: _map50(trials, fused(weight)))
+        weight = max(_DETECTOR_WEIGHTS, key=listed_map50)
     thresholds, figures = {}, {}
     for name, found in (("fast", [t.fast for t in trials]), ("accurate", fused(weight))):
         item = _quiet_threshold(trials, found)

@@ -54,7 +54,8 @@ def fuse(
     waste_columns = [column for column, name in enumerate(categories) if name != NOT_WASTE]
     opinion = np.full((len(rows), len(labels)), 1e-6, np.float32)
     opinion[:, [labels.index(categories[c]) for c in waste_columns]] += judged[:, waste_columns]
-    is_waste = np.minimum(opinion.sum(1), 1)
+    # Its "not waste" counts for less as the detector's say grows.
+    is_waste = np.minimum(opinion.sum(1), 1) ** ((1 - say.weight) / (1 - USUAL_DETECTOR_WEIGHT))
 
     probabilities = with_new_labels(found.probabilities, labels)
     detector_view = probabilities[rows]
