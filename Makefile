@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install run servers cluster test lint protos train bench bench-fleet bench-data accuracy soak
+.PHONY: install run servers cluster test lint protos train bench bench-fleet bench-data fine-tuning ablations accuracy soak
 
 install: .venv/installed
 
@@ -34,6 +34,15 @@ protos: .venv/installed-dev
 
 train: .venv/installed-dev
 	$(BIN)/wastelens train $(DATA) --recipe default-models --out runs/default
+
+fine-tuning: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks.fine_tuning
+
+ablations: .venv/installed-dev
+	for paper in mrs-yolo yolo-ec; do \
+		$(BIN)/wastelens ablate $$paper $(DATA)/materials \
+			--results tests/benchmarks/results/$$paper.json || exit; \
+	done
 
 accuracy: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.accuracy

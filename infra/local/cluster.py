@@ -17,7 +17,14 @@ from infra.local.servers import Balancer, Minio, Postgresql, Triton
 from wastelens.client import Client
 from wastelens.client.channels import BASE_OPTIONS
 
-REPLICAS = {"storage": 1, "analytics": 1, "evaluation": 1, "classification": 1, "detection": 2}
+REPLICAS = {
+    "storage": 1,
+    "analytics": 1,
+    "evaluation": 1,
+    "training": 1,
+    "classification": 1,
+    "detection": 2,
+}
 
 
 class Service(Program):
@@ -44,7 +51,7 @@ class Service(Program):
 
 
 class Cluster:
-    """Each service has a data folder of its own, and only storage and analytics have databases."""
+    """Each service has a data folder of its own, and only some have the database."""
 
     def __init__(self, folder: Path, **settings: str) -> None:
         self._folder, self._settings = folder, settings
@@ -64,6 +71,7 @@ class Cluster:
             database = postgresql.fresh_settings()
             self.database_url = database["database_url"]
             own = {"storage": database | minio.fresh_settings(), "analytics": database}
+            own["training"] = database
             own["detection"] = own["classification"] = {"triton_address": triton.address}
             self.services = {
                 name: Service(name, folder, port, shared | own.get(service, {}))

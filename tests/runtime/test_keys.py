@@ -19,6 +19,7 @@ from wastelens.v1 import (
     detection_pb2,
     evaluation_pb2,
     storage_pb2,
+    training_pb2,
 )
 from wastelens.v1.devices_pb2 import ListKeyChangesRequest
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
@@ -26,13 +27,20 @@ from wastelens.vision.bundles import SHIPPED_DETECTOR
 
 METHODS = [
     method
-    for module in (analytics_pb2, classification_pb2, detection_pb2, evaluation_pb2, storage_pb2)
+    for module in (
+        analytics_pb2,
+        classification_pb2,
+        detection_pb2,
+        evaluation_pb2,
+        storage_pb2,
+        training_pb2,
+    )
     for service in module.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 ]
 FOR_SERVICES = {"RecordObservations", "CreateModel", "ListKeyChanges", "StorePicture"}
 FOR_VIEWERS = {"Classify", "GetComposition", "ListSites", "GetModel", "ListModels", "ListDevices"}
-FOR_VIEWERS |= {"GetDataset", "ListDatasets", "FindValidSet"}
+FOR_VIEWERS |= {"GetDataset", "ListDatasets", "FindValidSet", "GetJob", "ListJobs", "WatchJob"}
 
 
 @pytest.fixture(scope="module")

@@ -55,7 +55,7 @@ class Plan:
         if changed := [name for name in ours if ours[name] != theirs[name]]:
             raise TrainingError(
                 f"{self.checkpoint} was trained with another recipe ({', '.join(changed)}):"
-                " train into a new folder"
+                " delete it, or train into another folder"
             )
         return saved
 
@@ -72,6 +72,7 @@ def run(plan: Plan, device: torch.device, watch: Watcher) -> None:
     read_at, scenes = clock(), plan.scenes()
     trainer = _trainer(plan, scenes, device)
     progress, losses = trainer.progress, []
+    progress.share_spent = recipe.share_spent(progress.step, progress.seconds)
     saved_at = reported_at = time.monotonic()
     while not plan.is_done(progress):
         # Seeded by step and slot, so that a resumed training sees what an unbroken one would.

@@ -30,15 +30,17 @@ class Sorter:
         self, found: Detections, unjudged: Detections, general: Detections | None
     ) -> Floats:
         """Until the rules say what a new category is, it is as hazardous as it looks."""
-        hazardous, suspected = self.rules.hazardous, _chance_of(unjudged, self.rules.hazardous)
-        known = _chance_of(found, hazardous)
-        if general is not None:
-            suspected = np.maximum(suspected, _chance_of(general, hazardous))
-            # The site's detector has no authority on a hazard of which the site showed it none.
-            unshown = _chance_of(general, hazardous - set(self.site_labels))
-            known = np.maximum(known, unshown * _chance_of(found, DEFAULT_CATEGORIES))
+        hazardous = self.rules.hazardous
         unruled = _chance_of(found, [name for name in found.labels if not self.rules.names(name)])
-        return np.asarray(found.presence * (known + unruled * suspected))
+        suspected = unruled * _chance_of(unjudged, hazardous)
+        chance = found.presence * (_chance_of(found, hazardous) + suspected)
+        if general is None:
+            return np.asarray(chance)
+        # A site's detector has no authority on a hazard of which the site showed it none.
+        unshown = _chance_of(general, hazardous - set(self.site_labels))
+        suspected = unruled * _chance_of(general, hazardous)
+        suspected += unshown * _chance_of(found, DEFAULT_CATEGORIES)
+        return np.maximum(chance, general.presence * suspected)
 
     def sort(
         self,
