@@ -13,8 +13,8 @@ def notes_on(record: DetectorRecord | ClassifierRecord, rules: RuleSet) -> list[
             f" {rules.fallback}. Add them to the site's rules, and to `hazardous` those that are."
         )
     if isinstance(record, DetectorRecord) and record.site_labels:
-        faded = [name for name in record.labels if name not in record.site_labels]
-        if faded:
+        shown = {*record.site_labels, "battery"}  # every training draws some batteries
+        if faded := [name for name in record.labels if name not in shown]:
             notes.append(
                 f"The photos show no {', '.join(faded)}. It still has these categories, but finds"
                 " them much less well than before: add photos of those that occur at the site."
