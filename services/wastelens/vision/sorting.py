@@ -40,7 +40,7 @@ class Sorter:
         unshown = _chance_of(general, hazardous - set(self.site_labels))
         suspected = unruled * _chance_of(general, hazardous)
         suspected += unshown * _chance_of(found, DEFAULT_CATEGORIES)
-        return np.maximum(chance, general.presence * suspected)
+        return np.asarray(np.maximum(chance, general.presence * suspected))
 
     def sort(
         self,
