@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install run servers cluster test lint protos train bench bench-fleet bench-data fine-tuning ablations accuracy soak
+.PHONY: install run servers cluster test lint protos train bench bench-belts bench-fleet bench-data fine-tuning ablations accuracy soak
 
 install: .venv/installed
 
@@ -56,6 +56,9 @@ bench-fleet: .venv/installed-dev servers
 bench-data: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.importing
 	$(BIN)/python -m tests.benchmarks.scoring
+
+bench-belts: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks.belts
 
 soak: .venv/installed-dev
 	$(BIN)/pytest -m soak

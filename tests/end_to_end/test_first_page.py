@@ -1,8 +1,11 @@
+import os
+import subprocess
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.pictures import bare_floor, battery_on_floor, encoded
-from tests.support.servers import Server, chromium
+from tests.support.servers import WASTELENS, Server, chromium
 
 expect.set_options(timeout=20_000)
 
@@ -89,3 +92,22 @@ def test_signing_in_and_out(browser, tmp_path, battery):
         assert key not in page.evaluate("document.cookie + location.href")
         page.click("#sign-out")
         expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+
+
+def test_the_demo_shows_live_counts_and_touches_no_real_data(browser, tmp_path):
+    environment = os.environ | {"WASTELENS_DATABASE_URL": "postgresql://127.0.0.1:1/real"}
+    with (
+        subprocess.Popen(
+            [WASTELENS, "demo"], stdout=subprocess.PIPE, text=True, env=environment
+        ) as demo,
+        browser.new_page() as page,
+    ):
+        try:
+            page.goto(demo.stdout.readline().split()[1])
+            expect(page.locator("#demo")).to_be_visible()
+            expect(page.locator("#devices")).to_contain_text("demo-belt", timeout=60_000)
+            expect(page.locator("#devices")).to_contain_text("demo-bin")
+            expect(page.locator("#categories tr").first).to_be_visible()
+        finally:
+            demo.terminate()
+    assert (demo.returncode, (tmp_path / "default-data").exists()) == (0, False)

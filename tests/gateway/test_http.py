@@ -116,7 +116,10 @@ def test_only_its_own_pages_may_use_it(server, battery, headers, status):
 
 def test_openapi_describes_the_routes(server):
     paths = server.http.get("/openapi.json").json()["paths"]
-    assert set(paths) == {"/healthz", "/v1/detect", "/v1/classify", "/v1/composition"}
+    assert set(paths) == {
+        "/healthz",
+        *(f"/v1/{name}" for name in ("detect", "classify", "composition", "heartbeat", "devices")),
+    }
     assert "multipart/form-data" in paths["/v1/detect"]["post"]["requestBody"]["content"]
 
 

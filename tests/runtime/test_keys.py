@@ -41,6 +41,7 @@ METHODS = [
 FOR_SERVICES = {"RecordObservations", "CreateModel", "ListKeyChanges", "StorePicture"}
 FOR_VIEWERS = {"Classify", "GetComposition", "ListSites", "GetModel", "ListModels", "ListDevices"}
 FOR_VIEWERS |= {"GetDataset", "ListDatasets", "FindValidSet", "GetJob", "ListJobs", "WatchJob"}
+FOR_VIEWERS |= {"ListDeviceStatus"}
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +76,7 @@ def allowed(server, key):
 
 def test_each_role_reaches_its_own_calls_and_no_others(keyed):
     assert allowed(keyed, None) == allowed(keyed, "wl_" + "0" * 48) == set()
-    assert allowed(keyed, keyed.keys.device) == {"Detect", "Classify"}
+    assert allowed(keyed, keyed.keys.device) == {"Detect", "DetectStream", "Heartbeat", "Classify"}
     assert allowed(keyed, keyed.keys.viewer) == FOR_VIEWERS
     assert allowed(keyed, keyed.keys.admin) == {method.name for method in METHODS} - FOR_SERVICES
     assert keyed.is_serving()

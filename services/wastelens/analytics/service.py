@@ -6,6 +6,7 @@ from pathlib import Path
 import grpc
 from sqlalchemy import ColumnElement, func, insert, select
 
+from wastelens.analytics import devices
 from wastelens.analytics.tables import items, observations
 from wastelens.client.errors import invalid
 from wastelens.client.results import profile_name, state_name
@@ -43,13 +44,13 @@ class AnalyticsService(AnalyticsServiceServicer):
             raise invalid("an observation has no key")
         if not by_key:
             return messages.RecordObservationsResponse()
-        add_new = self.database.insert(observations).on_conflict_do_nothing(index_elements=["key"])
+        # In one order, so that two replicas with the same retries never deadlock.
+        pictures = [by_key[key] for key in sorted(by_key) if not by_key[key].heartbeat]
+        add = self.database.insert(observations).on_conflict_do_nothing(index_elements=["key"])
+        add_new = add.returning(observations.c.id, observations.c.key)
         with self.database.writing() as connection:
-            added = connection.execute(
-                add_new.returning(observations.c.id, observations.c.key),
-                # In one order, so that two replicas with the same retries never deadlock.
-                [_observation_row(by_key[key]) for key in sorted(by_key)],
-            ).all()
+            rows = list(map(_observation_row, pictures))
+            added = connection.execute(add_new, rows).all() if rows else []
             item_rows = [
                 _item_row(observation_id, position, item)
                 for observation_id, key in added
@@ -57,6 +58,7 @@ class AnalyticsService(AnalyticsServiceServicer):
             ]
             if item_rows:
                 connection.execute(insert(items), item_rows)
+            devices.note(self.database, connection, by_key.values())
         return messages.RecordObservationsResponse(new_count=len(added))
 
     @rpc(READERS)
@@ -83,6 +85,14 @@ class AnalyticsService(AnalyticsServiceServicer):
                     composition.categories[category] += count
         return composition
 
+    @rpc(READERS)
+    def ListDeviceStatus(
+        self, request: messages.ListDeviceStatusRequest, context: grpc.ServicerContext
+    ) -> messages.ListDeviceStatusResponse:
+        self._before_counting()
+        with self.database.reading() as connection:
+            return devices.status_page(connection, request)
+
 
 def _filters(request: messages.GetCompositionRequest) -> list[ColumnElement[bool]]:
     (start, end), sites = checked_range(request), caller().chosen_sites(request.site_id)
@@ -108,6 +118,7 @@ def _observation_row(observation: messages.Observation) -> dict[str, object]:
         "profile": profile_name(observation.profile),
         "model_version": observation.model_version,
         "rule_set_version": observation.rule_set_version,
+        "clock_wrong": observation.clock_wrong,
     }
 
 

@@ -6,10 +6,12 @@ from sqlalchemy import (
     DateTime,
     Float,
     ForeignKey,
+    Index,
     Integer,
     MetaData,
     String,
     Table,
+    false,
 )
 
 from wastelens.runtime.database import BIG_ID
@@ -32,6 +34,7 @@ observations = Table(
     Column("profile", String, nullable=False),
     Column("model_version", String, nullable=False),
     Column("rule_set_version", String, nullable=False),
+    Column("clock_wrong", Boolean, nullable=False, server_default=false()),
 )
 
 items = Table(
@@ -46,4 +49,27 @@ items = Table(
     Column("unsure", Boolean, nullable=False),
     Column("hazard", Boolean, nullable=False),
     *(Column(f"box_{edge}", Float, nullable=False) for edge in ("left", "top", "right", "bottom")),
+)
+
+# From pictures and heartbeats alike.
+readings = Table(
+    "readings",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("device_id", String, nullable=False),
+    Column("site_id", String, nullable=False),
+    Column("captured_at", DateTime(timezone=True), nullable=False),
+    Column("fill_percent", Float),
+    Column("weight_grams", Float),
+    Index("ix_readings_by_device", "device_id", "site_id", "captured_at"),
+)
+
+# Each device's last message at each site.
+contacts = Table(
+    "contacts",
+    metadata,
+    Column("device_id", String, primary_key=True),
+    Column("site_id", String, primary_key=True),
+    Column("received_at", DateTime(timezone=True), nullable=False),
+    Column("clock_wrong", Boolean, nullable=False),
 )

@@ -16,13 +16,7 @@ if TYPE_CHECKING:
 @click.command()
 @options.paths
 @options.as_json
-@click.option(
-    "--profile",
-    type=click.Choice(["fast", "accurate"]),
-    default="accurate",
-    show_default=True,
-    help="fast is the detector alone.",
-)
+@options.profile
 @click.option(
     "--min-confidence", type=click.FloatRange(0, 1), help="By default the model's own threshold."
 )
@@ -34,7 +28,7 @@ if TYPE_CHECKING:
 )
 @options.server
 @options.site
-@click.option("--rules", metavar="NAME|FILE", help="A rule set to use in place of the site's.")
+@options.rules
 @options.data_dir
 def detect(
     paths: tuple[Path, ...],

@@ -8,6 +8,7 @@ import click
 from wastelens.cli.backup import backup, restore
 from wastelens.cli.classify import classify
 from wastelens.cli.datasets import dataset
+from wastelens.cli.demo import demo
 from wastelens.cli.detect import detect
 from wastelens.cli.devices import device
 from wastelens.cli.evaluate import evaluate
@@ -19,6 +20,7 @@ from wastelens.cli.sites import rules, site
 from wastelens.cli.teach import teach
 from wastelens.cli.train import optimise, train
 from wastelens.cli.train_here import ablate
+from wastelens.cli.watch import watch
 
 
 class _Commands(click.Group):
@@ -41,7 +43,7 @@ class _Commands(click.Group):
     commands=[
         *(serve, detect, classify, teach, site, rules, model, dataset, train, evaluate),
         *(optimise, ablate, job),
-        *(device, picture, backup, restore),
+        *(watch, demo, device, picture, backup, restore),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,11 @@ def _path(text: str) -> Path:
     if not text:  # an unset shell variable, which Path would take for the current folder
         raise ValueError("expected a file or folder, got an empty name")
     return Path(text)
+
+
+def time(text: str) -> datetime:
+    """Local time, if it has no zone."""
+    return datetime.fromisoformat(text).astimezone()
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -49,5 +55,15 @@ data_dir = click.option(
     help="Where sites, models and counts are kept. By default in your user data folder.",
 )
 site = click.option("--site", "site_id", default="", metavar="ID", help="Not the default site.")
+profile = click.option(
+    "--profile",
+    type=click.Choice(["fast", "accurate"]),
+    default="accurate",
+    show_default=True,
+    help="fast is the detector alone.",
+)
+rules = click.option(
+    "--rules", metavar="NAME|FILE", help="A rule set to use in place of the site's."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print lines of JSON.")
 paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=_path)

@@ -13,10 +13,6 @@ from wastelens.cli.connection import connect, load_settings
 from wastelens.cli.tables import Table, timestamp
 
 
-def _time(text: str) -> datetime:
-    return datetime.fromisoformat(text).astimezone()
-
-
 @click.group()
 def picture() -> None:
     """See and erase the pictures that are kept."""
@@ -25,8 +21,10 @@ def picture() -> None:
 @picture.command("list")
 @click.option("--site", "site_id", default="", metavar="ID", help="By default all sites.")
 @click.option("--device", "device_id", default="", metavar="NAME")
-@click.option("--from", "start", type=_time, metavar="TIME", help="Like 2027-01-31T08:00Z.")
-@click.option("--to", "end", type=_time, metavar="TIME", help="Local time if it has no zone.")
+@click.option("--from", "start", type=options.time, metavar="TIME", help="Like 2027-01-31T08:00Z.")
+@click.option(
+    "--to", "end", type=options.time, metavar="TIME", help="Local time if it has no zone."
+)
 @options.as_json
 @options.server
 @options.data_dir

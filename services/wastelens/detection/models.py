@@ -20,6 +20,9 @@ class ServingDetector(Detector):
         self.say = Say(self.record.detector_weight, self.record.site_labels)
         self.sorter = lru_cache(maxsize=4096)(self._make_sorter)
 
+    def version(self, site: Site, classifier_version: str) -> str:
+        return "+".join(filter(None, ((site.detector or self.record).version, classifier_version)))
+
     def _make_sorter(self, site: Site, judged: bool, taught: bool) -> Sorter:
         examples = self._accurate_examples if judged else self._fast_examples
         if taught and site.model:

@@ -1,7 +1,7 @@
 """Asking the classification service about the detector's candidates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import grpc
 import numpy as np
@@ -27,6 +27,12 @@ class Findings:
     taught: bool = False
     # Where the detector is a site's own: the candidates with no more say for it than usual.
     general: Detections | None = None
+
+    def of_row(self, row: int) -> "Findings":
+        one = slice(row, row + 1)
+        general = None if self.general is None else self.general[one]
+        grades = {0: self.grades.get(row, {})}
+        return replace(self, found=self.found[one], grades=grades, general=general)
 
 
 class SecondOpinion:

@@ -1,34 +1,39 @@
-"""The Detect RPC."""
+"""The detection service's RPCs."""
 
-import uuid
+from collections.abc import Iterator
 
 import grpc
-from google.protobuf.timestamp_pb2 import Timestamp
 
 from wastelens.client.errors import invalid
 from wastelens.client.results import state_name
+from wastelens.detection.belt.stream import BeltStream
 from wastelens.detection.models import ServingDetector
-from wastelens.detection.observations import observe
-from wastelens.detection.outbox import Outbox
-from wastelens.detection.review import Keeping, review_picture
+from wastelens.detection.recording import Recorder
+from wastelens.detection.requests import arrival, complete_detect, complete_heartbeat
 from wastelens.detection.second_opinion import Findings, SecondOpinion
 from wastelens.runtime import metrics
-from wastelens.runtime.callers import ANYONE, Role, caller, checked_id, denied
+from wastelens.runtime.callers import ANYONE, SENDERS
 from wastelens.runtime.cores import Admission, Cores
 from wastelens.runtime.rpc import check_still_wanted, rpc
 from wastelens.runtime.shelf import Shelf
 from wastelens.runtime.sites import Site, SiteMirror
-from wastelens.runtime.times import checked_time
-from wastelens.runtime.tracing import name_request
-from wastelens.v1.analytics_pb2 import Observation
-from wastelens.v1.detection_pb2 import DetectRequest, DetectResponse
+from wastelens.v1.detection_pb2 import (
+    DetectRequest,
+    DetectResponse,
+    DetectStreamRequest,
+    DetectStreamResponse,
+    HeartbeatRequest,
+    HeartbeatResponse,
+)
 from wastelens.v1.detection_pb2_grpc import DetectionServiceServicer
-from wastelens.v1.types_pb2 import PROFILE_ACCURATE, PROFILE_FAST, Profile
+from wastelens.v1.types_pb2 import PROFILE_ACCURATE, PROFILE_FAST
 from wastelens.vision.decoding import ImageError, Picture, decode
 from wastelens.vision.detections import Detections
 from wastelens.vision.fusion import crops_to_judge
 
 _NO_DEADLINE_SECONDS = 60.0
+# Each holds one of the server's spare threads.
+MAX_STREAMS = 32
 
 
 class DetectionService(DetectionServiceServicer):
@@ -37,35 +42,66 @@ class DetectionService(DetectionServiceServicer):
         detectors: Shelf[ServingDetector],
         sites: SiteMirror,
         second_opinion: SecondOpinion,
-        outbox: Outbox | None,
-        keeping: Keeping,
+        recorder: Recorder,
         cores: Cores,
-        admission: Admission,
+        max_waiting_calls: int,
     ) -> None:
         self._detectors, self._sites, self._second_opinion = detectors, sites, second_opinion
-        self._outbox, self._keeping = outbox, keeping
-        self._cores, self._admission = cores, admission
+        self._recorder, self._cores = recorder, cores
+        self._admission, self._streams = Admission(max_waiting_calls), Admission(MAX_STREAMS)
+
+    def drain(self, seconds: float) -> None:
+        self._streams.drain(0)
+        self._admission.drain(seconds)
 
     @rpc(ANYONE)
     def Detect(self, request: DetectRequest, context: grpc.ServicerContext) -> DetectResponse:
-        received_at = Timestamp()
-        received_at.GetCurrentTime()
-        _complete(request)
-        site = self._sites.get(request.site_id)
-        outbox, image = self._outbox if request.record else None, request.image
-        if outbox:
-            outbox.check_room()
+        complete_detect(request)
+        observation, site, image = arrival(request), self._sites.get(request.site_id), request.image
+        if request.record:
+            self._recorder.check_room()
         with self._admission.place(len(image)):
             try:
                 response = self._answer(image, request, site, context)
             except ImageError as error:
                 raise invalid(str(error)) from None
-            if outbox:
-                self._record(outbox, image, observe(request, response, received_at))
-        metrics.DECISIONS.labels(
-            state_name(response.decision), str(response.degraded).lower()
-        ).inc()
+            if request.record:
+                self._recorder.add_answer(observation, response, image)
+        state, degraded = state_name(response.decision), str(response.degraded).lower()
+        metrics.DECISIONS.labels(state, degraded).inc()
+        response.clock_wrong = observation.clock_wrong
+        if request.max_items:
+            response.omitted_count = max(0, len(response.items) - request.max_items)
+            del response.items[request.max_items :]
         return response
+
+    @rpc(SENDERS)
+    def Heartbeat(
+        self, request: HeartbeatRequest, context: grpc.ServicerContext
+    ) -> HeartbeatResponse:
+        complete_heartbeat(request)
+        self._sites.get(request.site_id)
+        observation = arrival(request)
+        self._recorder.check_room()
+        with self._admission.place():
+            self._recorder.add_heartbeat(observation)
+        return HeartbeatResponse(
+            clock_wrong=observation.clock_wrong, server_time=observation.received_at
+        )
+
+    @rpc(ANYONE)
+    def DetectStream(
+        self, frames: Iterator[DetectStreamRequest], context: grpc.ServicerContext
+    ) -> Iterator[DetectStreamResponse]:
+        with self._streams.place():
+            stream = None
+            for frame in frames:
+                self._streams.check_open()
+                stream = stream or BeltStream(
+                    frame.settings, self._second_opinion, self._recorder, self._cores
+                )
+                site = self._sites.get(stream.site_id)
+                yield stream.answer(frame, site, self._detectors.of(site))
 
     def _answer(
         self, image: bytes, request: DetectRequest, site: Site, context: grpc.ServicerContext
@@ -97,7 +133,6 @@ class DetectionService(DetectionServiceServicer):
         items, decision = sorter.sort(
             findings.found, found, findings.grades, min_confidence, findings.general
         )
-        version = (site.detector or detector.record).version
         return DetectResponse(
             width=picture.width,
             height=picture.height,
@@ -106,29 +141,6 @@ class DetectionService(DetectionServiceServicer):
             request_id=request.request_id,
             profile=request.profile,
             degraded=request.profile == PROFILE_ACCURATE and not judged,
-            model_version="+".join(filter(None, (version, findings.classifier_version))),
+            model_version=detector.version(site, findings.classifier_version),
             rule_set_version=site.rules.version,
         )
-
-    def _record(self, outbox: Outbox, image: bytes, observation: Observation) -> None:
-        picture = None
-        if reason := self._keeping.reason(observation):
-            picture = self._cores.run(lambda: review_picture(image, observation, reason))
-        outbox.add(observation, picture)
-
-
-def _complete(request: DetectRequest) -> None:
-    """Check a request, and fill in what it leaves to its key or to the server."""
-    if request.profile not in Profile.values():
-        raise invalid(f"profile: expected fast or accurate, got {request.profile}")
-    if not 0 <= request.min_confidence <= 1:
-        raise invalid(f"min_confidence: expected 0 to 1, got {request.min_confidence:g}")
-    checked_time("captured_at", request.captured_at)
-    request.profile = request.profile or PROFILE_ACCURATE
-    request.record = request.record or not request.HasField("record")
-    request.request_id = checked_id("request_id", request.request_id) or uuid.uuid4().hex
-    request.device_id = caller().device(request.device_id)
-    request.site_id = caller().site(request.site_id)
-    if request.record and caller().role is Role.VIEWER:
-        raise denied("a viewer's key can only try a picture: set record=false")
-    name_request(request.request_id, request.device_id)

@@ -31,7 +31,9 @@ class KeysRequired:
             try:
                 await self._check(HTTPConnection(scope))
             except WastelensError as error:
-                signs_in = scope["path"] == "/" and error.code == grpc.StatusCode.UNAUTHENTICATED
+                signs_in = (
+                    scope["path"] in pages.PATHS and error.code == grpc.StatusCode.UNAUTHENTICATED
+                )
                 app = pages.sign_in_page() if signs_in else refusal(error.code, error.message)
         await app(scope, receive, send)
 

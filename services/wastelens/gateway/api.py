@@ -21,12 +21,22 @@ from pydantic import (
 )
 from pydantic_core import to_json
 
-from wastelens.client import Answer, Classification, Composition, requests, results
+from wastelens.client import (
+    Answer,
+    Classification,
+    Composition,
+    DeviceStatus,
+    Heartbeat,
+    requests,
+    results,
+)
 from wastelens.client.channels import DEFAULT_TIMEOUT_SECONDS
 from wastelens.gateway.errors import Failure, failure
-from wastelens.gateway.uploads import IMAGE_BODY, read_image
+from wastelens.gateway.uploads import IMAGE_BODY, PROTOBUF, read_image, read_message
 from wastelens.runtime.gate import Gate
 from wastelens.runtime.tracing import name_request
+from wastelens.v1.analytics_pb2 import ListDeviceStatusRequest, ListDeviceStatusResponse
+from wastelens.v1.detection_pb2 import DetectRequest, HeartbeatRequest
 
 if TYPE_CHECKING:
     from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceAsyncStub
@@ -34,9 +44,8 @@ if TYPE_CHECKING:
     from wastelens.v1.detection_pb2_grpc import DetectionServiceAsyncStub
 
 M = TypeVar("M", bound=Message)
-_PROTOBUF = "application/x-protobuf"
 _RESPONSES: dict[int | str, dict[str, Any]] = {
-    200: {"content": {_PROTOBUF: {}}},
+    200: {"content": {PROTOBUF: {}}},
     "4XX": {"model": Failure},
     "5XX": {"model": Failure},
 }
@@ -71,14 +80,36 @@ class _Query(BaseModel):
         return {name: value for name, value in given.items() if value != ""}
 
 
-class DetectQuery(_Query):
-    profile: requests.Profile = "accurate"
-    request_id: str = Field("", description="The same device, id and image count once")
+class HeartbeatQuery(_Query):
+    request_id: str = Field("", description="A repeat with the same device and id counts once")
     device_id: str = Field("", description="Only where no key is needed: a key names its device")
     site_id: str = Field("", description="Whose rules and taught model to use")
     captured_at: Time | None = Field(None, description="RFC 3339; the time of arrival by default")
+    fill_percent: float | None = None
+    weight_grams: float | None = Field(None, description="Of the bin's whole load")
+
+
+class DetectQuery(HeartbeatQuery):
+    profile: requests.Profile = "accurate"
     min_confidence: float | None = Field(None, ge=0, le=1)
     record: bool = Field(True, description="False for a trial that must not be counted")
+    max_items: int = Field(0, ge=0, le=10**6, description="List only this many, if above 0")
+
+
+class DevicesQuery(_Query):
+    site_id: str = Field("", description="All sites by default")
+    page_size: int = Field(100, ge=0, le=1000)
+    page_token: str = ""
+
+
+@dataclass(frozen=True)
+class DevicePage:
+    devices: list[DeviceStatus]
+    next_page_token: str
+
+    @classmethod
+    def from_message(cls, page: ListDeviceStatusResponse) -> "DevicePage":
+        return cls(list(map(DeviceStatus.from_message, page.devices)), page.next_page_token)
 
 
 class ClassifyQuery(_Query):
@@ -112,18 +143,36 @@ def _as_caller(request: Request) -> dict[str, Any]:
 
 
 def _reply(request: Request, message: M, as_result: Callable[[M], object]) -> Response:
-    if _PROTOBUF in request.headers.get("accept", ""):
-        return Response(message.SerializeToString(), media_type=_PROTOBUF)
+    if PROTOBUF in request.headers.get("accept", ""):
+        return Response(message.SerializeToString(), media_type=PROTOBUF)
     return Response(to_json(as_result(message)), media_type="application/json")
 
 
 @router.post("/v1/detect", response_model=Answer, responses=_RESPONSES, openapi_extra=IMAGE_BODY)
 async def detect(request: Request, query: Annotated[DetectQuery, Query()]) -> Response:
     """The items in a picture, their streams, and one decision for the whole picture."""
-    message = requests.detect(await read_image(request), **dict(query))
+    message = await read_message(request, DetectRequest) or requests.detect(
+        await read_image(request), **dict(query)
+    )
     name_request(message.request_id, request.state.caller.name or message.device_id)
     answer = await _upstream(request).detection.Detect(message, **_as_caller(request))
     return _reply(request, answer, Answer.from_message)
+
+
+@router.post("/v1/heartbeat", response_model=Heartbeat, responses=_RESPONSES)
+async def heartbeat(request: Request, query: Annotated[HeartbeatQuery, Query()]) -> Response:
+    """Says that a device is alive, and what its sensors read."""
+    message = await read_message(request, HeartbeatRequest) or requests.heartbeat(**dict(query))
+    answer = await _upstream(request).detection.Heartbeat(message, **_as_caller(request))
+    return _reply(request, answer, Heartbeat.from_message)
+
+
+@router.get("/v1/devices", response_model=DevicePage, responses=_RESPONSES)
+async def devices(request: Request, query: Annotated[DevicesQuery, Query()]) -> Response:
+    """When each device was last heard from, and its newest readings."""
+    message = ListDeviceStatusRequest(**dict(query))
+    page = await _upstream(request).analytics.ListDeviceStatus(message, **_as_caller(request))
+    return _reply(request, page, DevicePage.from_message)
 
 
 @router.post(

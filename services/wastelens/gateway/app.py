@@ -82,6 +82,7 @@ def create_gateway(
 
     app = create_metrics_app(settings, gate, lifespan=connected)
     app.state.browsers_use_tls = bool(settings.tls_cert or settings.behind_proxy)
+    app.state.is_demo = settings.demo
     app.include_router(api.router)
     app.include_router(pages.router)
     app.mount("/static", StaticFiles(packages=[("wastelens.dashboard", "pages")]))

@@ -6,6 +6,7 @@ from importlib.resources import files
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
+PATHS = ("/", "/live")
 KEY_COOKIE = "wastelens_key"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'",
@@ -29,10 +30,15 @@ async def first_page() -> Response:
     return HTMLResponse(_page("index.html"), headers=_HEADERS)
 
 
+@router.get("/live")
+async def live_page() -> Response:
+    return HTMLResponse(_page("live.html"), headers=_HEADERS)
+
+
 @router.get("/v1/session")
-async def who(request: Request) -> dict[str, str]:
+async def who(request: Request) -> dict[str, str | bool]:
     """The name is empty where no key is needed."""
-    return {"name": request.state.caller.name}
+    return {"name": request.state.caller.name, "demo": request.app.state.is_demo}
 
 
 @router.post("/v1/session", status_code=204)

@@ -1,18 +1,21 @@
 """Reading the picture out of a request, without holding more than the limit."""
 
 from collections.abc import AsyncGenerator
+from typing import TypeVar
 
 from fastapi import HTTPException, Request
+from google.protobuf.message import DecodeError, Message
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from wastelens.client.limits import MAX_IMAGE_BYTES, TOO_MANY_BYTES
+from wastelens.client.requests import DetectOptions
 
+M = TypeVar("M", bound=Message)
+PROTOBUF = "application/x-protobuf"
 _FORM_OVERHEAD_BYTES = 64 * 1024
 # Ignoring one of these in a form would count a trial, or a retry twice.
-_OPTIONS = frozenset(
-    {"profile", "request_id", "captured_at", "record", "device_id", "site_id", "min_confidence"}
-)
+_OPTIONS = frozenset(DetectOptions.__annotations__)
 _BINARY = {"type": "string", "format": "binary"}
 IMAGE_BODY = {
     "requestBody": {
@@ -46,6 +49,19 @@ async def read_image(request: Request) -> bytes:
         return await files[0].read()
     finally:
         await form.close()
+
+
+async def read_message(request: Request, kind: type[M]) -> M | None:
+    """The body as the gRPC request itself, if its content type says so."""
+    if not request.headers.get("content-type", "").lower().startswith(PROTOBUF):
+        return None
+    if request.query_params:
+        raise HTTPException(400, "with a protobuf body, give the options in it and not in the URL")
+    parts = [chunk async for chunk in _limited(request, MAX_IMAGE_BYTES + _FORM_OVERHEAD_BYTES)]
+    try:
+        return kind.FromString(b"".join(parts))
+    except DecodeError:
+        raise HTTPException(400, f"the body is not a wastelens.v1.{kind.__name__}") from None
 
 
 async def _limited(request: Request, limit: int) -> AsyncGenerator[bytes, None]:

@@ -67,6 +67,7 @@ def _add_outbox(process: Process) -> "Outbox":
 
 def add_detection(process: Process) -> Check:
     from wastelens.detection.models import ServingDetector
+    from wastelens.detection.recording import Recorder
     from wastelens.detection.review import Keeping
     from wastelens.detection.second_opinion import SecondOpinion
     from wastelens.detection.service import DetectionService
@@ -76,18 +77,16 @@ def add_detection(process: Process) -> Check:
     detectors = Shelf("detector", settings.detector, load, sites)
     outbox = None if process.one_off else _add_outbox(process)
     classification = process.channel("classification")
-    admission = Admission(settings.max_waiting_calls)
     service = DetectionService(
         detectors,
         sites,
         SecondOpinion(classification_pb2_grpc.ClassificationServiceStub(classification)),
-        outbox,
-        Keeping(settings.keep_pictures, settings.audit_share),
+        Recorder(outbox, Keeping(settings.keep_pictures, settings.audit_share), process.cores),
         process.cores,
-        admission,
+        settings.max_waiting_calls,
     )
     detection_pb2_grpc.add_DetectionServiceServicer_to_server(service, process.server.grpc)
-    process.drains.append(partial(admission.drain, DRAIN_SECONDS))
+    process.drains.append(partial(service.drain, DRAIN_SECONDS))
     return _once_synced(process, *([outbox.check] if outbox else []), detectors.check)
 
 

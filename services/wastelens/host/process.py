@@ -24,7 +24,7 @@ from wastelens.vision.backends import NetworkLoader, OnnxNetwork
 from wastelens.vision.rules import load_rule_set
 
 # Threads for the calls that waiting Detect and Classify calls must never crowd out.
-_SPARE_THREADS = 64
+_SPARE_THREADS = 96
 # A thread that waits for Triton uses no core, and Triton needs several requests to make a batch.
 _THREADS_FOR_EACH_CORE_WITH_TRITON = 4
 _OPTIONS = [*BASE_OPTIONS, *KEEPALIVE_OPTIONS, ("grpc.lb_policy_name", "round_robin")]

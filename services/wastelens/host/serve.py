@@ -21,7 +21,12 @@ from wastelens.runtime.tracing import tracing
 _KEEP_ALIVE_SECONDS = 75
 
 
-def serve(settings: Settings, names: Collection[str], announce: Callable[[str], None]) -> None:
+def serve(
+    settings: Settings,
+    names: Collection[str],
+    announce: Callable[[str], None],
+    before_stopping: Callable[[], None] = lambda: None,
+) -> None:
     stopping = threading.Event()
     # uvicorn takes these signals while it runs, and raises them again once it has drained.
     for signal_number in (signal.SIGINT, signal.SIGTERM):
@@ -36,6 +41,7 @@ def serve(settings: Settings, names: Collection[str], announce: Callable[[str], 
         )
         listener = stack.enter_context(_listen(settings)) if wants_http else None
         process = stack.enter_context(running(settings, names))
+        stack.callback(before_stopping)
         if process.names:
             announce(f"gRPC       {process.server.address}")
             announce(f"Data       {settings.data_dir}")

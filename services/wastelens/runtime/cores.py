@@ -66,8 +66,7 @@ class Admission:
     @contextmanager
     def place(self, size: int = 0) -> Iterator[None]:
         with self._changed:
-            if self._draining:
-                raise unavailable("this replica is shutting down: try again")
+            self.check_open()
             if self._calls >= self._limit or self._bytes + size > self._byte_limit:
                 raise exhausted("too busy: try again shortly")
             self._calls, self._bytes = self._calls + 1, self._bytes + size
@@ -77,6 +76,10 @@ class Admission:
             with self._changed:
                 self._calls, self._bytes = self._calls - 1, self._bytes - size
                 self._changed.notify_all()
+
+    def check_open(self) -> None:
+        if self._draining:
+            raise unavailable("this replica is shutting down: try again")
 
     def drain(self, seconds: float) -> None:
         """Take no more calls, and wait for those in progress."""

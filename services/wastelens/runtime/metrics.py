@@ -11,6 +11,7 @@ CALL_SECONDS = Histogram(
 )
 HTTP_REFUSALS = Counter("wastelens_http_refusals", "Failed HTTP requests", ["status"])
 DECISIONS = Counter("wastelens_decisions", "Answers of Detect", ["state", "degraded"])
+FRAMES = Counter("wastelens_frames", "Frames of belt cameras", ["fate"])
 READY = Gauge("wastelens_ready", "1 while a service can answer", ["service"])
 DEPENDENCY_UP = Gauge("wastelens_dependency_up", "1 while its last use worked", ["dependency"])
 OUTBOX_BYTES = Gauge("wastelens_outbox_bytes", "Waiting on this replica's disk", ["kind"])

@@ -11,7 +11,7 @@ import structlog
 from wastelens.client import WastelensError
 from wastelens.client.errors import describe, invalid
 from wastelens.runtime import metrics
-from wastelens.runtime.callers import ANYONE, SERVICES, Role, current_caller
+from wastelens.runtime.callers import ANYONE, SERVICES, Caller, Role, current_caller
 from wastelens.runtime.gate import Gate, bearer_key
 
 Handler = TypeVar("Handler", bound=Callable[..., object])
@@ -84,7 +84,7 @@ class Guard(grpc.ServerInterceptor):
 
         def respond(requests: Iterator[object], context: grpc.ServicerContext) -> Any:
             if handler.request_streaming:
-                return behave(requests, context)
+                return behave(self._while_key_is_valid(requests, context), context)
             if (request := next(requests, None)) is None:
                 raise invalid("expected a request")
             return behave(request, context)
@@ -102,12 +102,23 @@ class Guard(grpc.ServerInterceptor):
             return grpc.stream_stream_rpc_method_handler(stream, *codecs)
         return grpc.stream_unary_rpc_method_handler(answer, *codecs)
 
+    def _identify(self, context: grpc.ServicerContext) -> Caller:
+        headers = dict(context.invocation_metadata())
+        return self._gate.identify(bearer_key(str(headers.get("authorization", ""))), headers)
+
+    def _while_key_is_valid(
+        self, requests: Iterator[object], context: grpc.ServicerContext
+    ) -> Iterator[object]:
+        """A camera's stream may outlast its key by months."""
+        for request in requests:
+            self._identify(context)
+            yield request
+
     @contextmanager
     def _serving(self, method: str, roles: Role, context: grpc.ServicerContext) -> Iterator[None]:
         started = time.perf_counter()
         try:
-            headers = dict(context.invocation_metadata())
-            caller = self._gate.identify(bearer_key(str(headers.get("authorization", ""))), headers)
+            caller = self._identify(context)
             # gRPC runs each call in a context of its own.
             current_caller.set(caller)
             with self._gate.admitted(caller, roles):

@@ -44,6 +44,8 @@ class Settings(BaseSettings):
     jobs_dir: Path | None = None
     # A job whose worker is silent for this long goes to another.
     job_lease_seconds: float = Field(15, ge=2, le=3600)
+    # Marks the pages as showing simulated data.
+    demo: bool = False
 
     # Where the services in other processes are. Unset means in this process.
     detection_address: str | None = None

@@ -37,18 +37,6 @@ def refusing_bad_values() -> Iterator[None]:
         raise invalid(str(error)) from None
 
 
-def page_size(wanted: int, default: int = 100, largest: int = 1000) -> int:
-    if wanted < 0:
-        raise invalid(f"page_size: expected 0 or more, got {wanted}")
-    return min(wanted or default, largest)
-
-
-def numbered_page(token: str) -> int:
-    if not re.fullmatch(r"[0-9]{0,15}", token):
-        raise invalid("page_token: expected the next_page_token of an earlier answer")
-    return int(token or 0)
-
-
 def checked_sha256(what: str, text: str) -> str:
     if not re.fullmatch(r"[0-9a-f]{64}", text):
         raise invalid(f"{what}: expected a SHA-256 as 64 hex digits, got {text[:80]!r}")

@@ -14,9 +14,10 @@ from wastelens.client.errors import invalid, not_found
 from wastelens.client.limits import CHUNK_BYTES, MAX_IMAGE_BYTES
 from wastelens.runtime.callers import ADMINS, READERS, caller, checked_name
 from wastelens.runtime.cores import Admission, map_ahead
+from wastelens.runtime.pages import numbered_page, page_size
 from wastelens.runtime.rpc import rpc
 from wastelens.storage import registry, sweeping, versions
-from wastelens.storage.calls import Calls, checked_sha256, numbered_page, page_size
+from wastelens.storage.calls import Calls, checked_sha256
 from wastelens.storage.contents import BATCH_SIZE, TRANSFERS_AT_ONCE
 from wastelens.storage.picture_calls import erased_at, visible_pictures
 from wastelens.storage.tables import dataset_images, datasets

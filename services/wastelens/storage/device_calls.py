@@ -9,9 +9,10 @@ from wastelens.client import WastelensError
 from wastelens.client.errors import invalid, not_found
 from wastelens.runtime.callers import ADMINS, READERS, SERVICES, caller, checked_id
 from wastelens.runtime.keys import key_hash, new_key
+from wastelens.runtime.pages import numbered_page, page_size
 from wastelens.runtime.rpc import rpc
 from wastelens.storage import registry
-from wastelens.storage.calls import Calls, numbered_page, page_size
+from wastelens.storage.calls import Calls
 from wastelens.storage.tables import devices, key_changes
 from wastelens.v1 import devices_pb2 as messages
 from wastelens.v1.devices_pb2 import Device, KeyRecord

@@ -13,16 +13,10 @@ from sqlalchemy import Connection, insert, select
 from wastelens.client import WastelensError
 from wastelens.client.errors import invalid, not_found
 from wastelens.runtime.callers import ADMINS, READERS, SERVICES, caller, checked_id, denied
+from wastelens.runtime.pages import numbered_page, page_size
 from wastelens.runtime.rpc import rpc
 from wastelens.storage import registry
-from wastelens.storage.calls import (
-    CONFIGURATION,
-    Calls,
-    checked_sha256,
-    numbered_page,
-    page_size,
-    refusing_bad_values,
-)
+from wastelens.storage.calls import CONFIGURATION, Calls, checked_sha256, refusing_bad_values
 from wastelens.storage.picture_calls import erased_at
 from wastelens.storage.registry import ALL_SITES, KIND_NAMES
 from wastelens.storage.tables import model_pictures, models

@@ -9,10 +9,11 @@ from sqlalchemy import Connection, delete, select, union
 
 from wastelens.client.errors import not_found
 from wastelens.runtime.callers import ADMINS, SERVICES, caller, checked_id
+from wastelens.runtime.pages import numbered_page, page_size
 from wastelens.runtime.rpc import rpc
 from wastelens.runtime.times import checked_range, checked_time
 from wastelens.storage import registry, versions
-from wastelens.storage.calls import CONFIGURATION, Calls, checked_sha256, numbered_page, page_size
+from wastelens.storage.calls import CONFIGURATION, Calls, checked_sha256
 from wastelens.storage.tables import (
     dataset_images,
     datasets,

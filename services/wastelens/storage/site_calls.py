@@ -4,9 +4,10 @@ import grpc
 
 from wastelens.client.errors import invalid
 from wastelens.runtime.callers import ADMINS, READERS, caller, checked_id
+from wastelens.runtime.pages import page_size
 from wastelens.runtime.rpc import rpc
 from wastelens.storage import registry
-from wastelens.storage.calls import Calls, page_size, refusing_bad_values
+from wastelens.storage.calls import Calls, refusing_bad_values
 from wastelens.storage.tables import sites
 from wastelens.v1.storage_pb2 import ListSitesRequest, ListSitesResponse, Site, UpdateSiteRequest
 from wastelens.vision.rules import parse_rule_set

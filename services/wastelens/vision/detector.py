@@ -32,9 +32,9 @@ class Detector:
         self.record = bundle.record
         self.networks = [load(bundle.folder / NETWORK_FILE)]
 
-    def find(self, picture: Picture) -> Detections:
+    def find(self, picture: Picture, long_side: int | None = None) -> Detections:
         """Candidates in pixels of the full image, the most likely first."""
-        found = self._look(picture, Look(self.record.long_side))
+        found = self._look(picture, Look(long_side or self.record.long_side))
         return _whole_items(found, self.record.fast.item)
 
     def find_closely(self, picture: Picture, map_looks: LookMapper = map) -> Detections:

@@ -1,6 +1,7 @@
 """The wastelens SDK."""
 
 from wastelens.client.asynchronous import AsyncClient
+from wastelens.client.belts import Crossing, Frame, FrameAnswer
 from wastelens.client.channels import Tls
 from wastelens.client.errors import WastelensError
 from wastelens.client.results import (
@@ -9,6 +10,8 @@ from wastelens.client.results import (
     Classification,
     Composition,
     Decision,
+    DeviceStatus,
+    Heartbeat,
     Item,
     Vote,
 )
@@ -21,7 +24,12 @@ __all__ = [
     "Classification",
     "Client",
     "Composition",
+    "Crossing",
     "Decision",
+    "DeviceStatus",
+    "Frame",
+    "FrameAnswer",
+    "Heartbeat",
     "Item",
     "Tls",
     "Vote",

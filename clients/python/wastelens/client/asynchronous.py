@@ -15,8 +15,8 @@ from wastelens.client.channels import (
     open_channel,
 )
 from wastelens.client.errors import WastelensError, translated
-from wastelens.client.requests import DetectOptions, Image
-from wastelens.client.results import Answer, Classification, Composition
+from wastelens.client.requests import DetectOptions, HeartbeatOptions, Image
+from wastelens.client.results import Answer, Classification, Composition, Heartbeat
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceStub
 from wastelens.v1.classification_pb2_grpc import ClassificationServiceStub
 from wastelens.v1.detection_pb2_grpc import DetectionServiceStub
@@ -54,6 +54,12 @@ class AsyncClient:
         request = requests.detect(image, **options)
         with translated(self._address):
             return Answer.from_message(await self._detection.Detect(request, timeout=self._timeout))
+
+    async def heartbeat(self, **options: Unpack[HeartbeatOptions]) -> Heartbeat:
+        request = requests.heartbeat(**options)
+        with translated(self._address):
+            response = await self._detection.Heartbeat(request, timeout=self._timeout)
+        return Heartbeat.from_message(response)
 
     async def classify(self, image: Image, site_id: str = "") -> Classification:
         return results.only(await self.classify_many([requests.image_bytes(image)], site_id))

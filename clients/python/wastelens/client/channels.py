@@ -21,9 +21,9 @@ KEEPALIVE_MS = 60_000
 
 # Only calls that change nothing when they are repeated.
 _REPEATABLE = {
-    "DetectionService": ["Detect"],
+    "DetectionService": ["Detect", "Heartbeat"],
     "ClassificationService": ["Classify"],
-    "AnalyticsService": ["GetComposition"],
+    "AnalyticsService": ["GetComposition", "ListDeviceStatus"],
     "StorageService": [
         *("UpdateSite", "ListSites", "GetModel", "ListModels", "PromoteModel"),
         *("ListDevices", "RevokeDevice", "ListPictures", "GetDataset", "ListDatasets"),

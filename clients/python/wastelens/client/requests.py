@@ -2,9 +2,9 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from typing import Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from wastelens.client.errors import WastelensError, invalid
 from wastelens.client.limits import MAX_BATCH_IMAGES, MAX_IMAGE_BYTES, TOO_MANY_BYTES
@@ -19,14 +19,20 @@ _PROFILES = {
 }
 
 
-class DetectOptions(TypedDict, total=False):
-    profile: Profile | None
-    min_confidence: float | None
+class HeartbeatOptions(TypedDict, total=False):
     site_id: str
     device_id: str
     request_id: str | int | None
     captured_at: datetime | None
+    fill_percent: float | None
+    weight_grams: float | None
+
+
+class DetectOptions(HeartbeatOptions, total=False):
+    profile: Profile | None
+    min_confidence: float | None
     record: bool
+    max_items: int
 
 
 def image_bytes(image: Image) -> bytes:
@@ -38,23 +44,47 @@ def image_bytes(image: Image) -> bytes:
     return bytes(image)
 
 
-def detect(image: Image, **options: Unpack[DetectOptions]) -> detection_pb2.DetectRequest:
-    if unknown := options.keys() - DetectOptions.__annotations__.keys():
-        raise TypeError(f"detect() got unexpected keyword arguments: {', '.join(sorted(unknown))}")
-    if options.get("profile") not in _PROFILES:
-        raise invalid(f"profile: expected fast or accurate, got {options['profile']!r}")
+def check_options(call: str, options: Mapping[str, object], known: type) -> None:
+    if unknown := options.keys() - known.__annotations__.keys():
+        raise TypeError(f"{call}() got unexpected keyword arguments: {', '.join(sorted(unknown))}")
+
+
+def profile_value(name: Profile | None) -> "types_pb2.Profile.ValueType":
+    if name not in _PROFILES:
+        raise invalid(f"profile: expected fast or accurate, got {name!r}")
+    return _PROFILES[name]
+
+
+def _sender(options: HeartbeatOptions) -> dict[str, Any]:
     request_id = options.get("request_id")
+    readings = types_pb2.Readings(
+        fill_percent=options.get("fill_percent"), weight_grams=options.get("weight_grams")
+    )
+    return {
+        "site_id": options.get("site_id", ""),
+        "device_id": options.get("device_id", ""),
+        # With an id, a retried request counts once.
+        "request_id": uuid.uuid4().hex if request_id in (None, "") else str(request_id),
+        "captured_at": with_zone("captured_at", options.get("captured_at")),
+        "readings": readings if readings.ListFields() else None,
+    }
+
+
+def detect(image: Image, **options: Unpack[DetectOptions]) -> detection_pb2.DetectRequest:
+    check_options("detect", options, DetectOptions)
     return detection_pb2.DetectRequest(
         image=image_bytes(image),
-        profile=_PROFILES[options.get("profile")],
+        profile=profile_value(options.get("profile")),
         min_confidence=options.get("min_confidence"),
-        site_id=options.get("site_id", ""),
-        device_id=options.get("device_id", ""),
-        # With an id, a retried request counts once.
-        request_id=uuid.uuid4().hex if request_id in (None, "") else str(request_id),
-        captured_at=with_zone("captured_at", options.get("captured_at")),  # type: ignore[arg-type]
         record=options.get("record"),
+        max_items=options.get("max_items", 0),
+        **_sender(options),
     )
+
+
+def heartbeat(**options: Unpack[HeartbeatOptions]) -> detection_pb2.HeartbeatRequest:
+    check_options("heartbeat", options, HeartbeatOptions)
+    return detection_pb2.HeartbeatRequest(**_sender(options))
 
 
 def classify(

@@ -1,6 +1,7 @@
 """Answers as plain values. `dataclasses.asdict` gives the JSON of the HTTP API and the CLI."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Self
 
 from wastelens.client.errors import WastelensError, invalid
@@ -28,6 +29,10 @@ class Box:
     right: float
     bottom: float
 
+    @classmethod
+    def from_message(cls, box: types_pb2.Box) -> Self:
+        return cls(*(round(edge, 1) for edge in (box.left, box.top, box.right, box.bottom)))
+
 
 @dataclass(frozen=True)
 class Item:
@@ -41,12 +46,11 @@ class Item:
 
     @classmethod
     def from_message(cls, item: types_pb2.Item) -> Self:
-        edges = (item.box.left, item.box.top, item.box.right, item.box.bottom)
         return cls(
             category=item.category,
             confidence=_share(item.confidence),
             stream=item.stream,
-            box=Box(*(round(edge, 1) for edge in edges)),
+            box=Box.from_message(item.box),
             unsure=item.unsure,
             hazard=item.hazard,
             grade=item.grade or None,
@@ -73,6 +77,8 @@ class Answer:
     degraded: bool
     model_version: str
     rule_set_version: str
+    clock_wrong: bool = False
+    omitted_count: int = 0
 
     @classmethod
     def from_message(cls, response: detection_pb2.DetectResponse) -> Self:
@@ -87,6 +93,8 @@ class Answer:
             degraded=response.degraded,
             model_version=response.model_version,
             rule_set_version=response.rule_set_version,
+            clock_wrong=response.clock_wrong,
+            omitted_count=response.omitted_count,
         )
 
 
@@ -142,6 +150,38 @@ class Composition:
         )
         return cls(
             counts.picture_count, counts.item_count, counts.unsure_count, categories, streams
+        )
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    clock_wrong: bool
+    server_time: datetime
+
+    @classmethod
+    def from_message(cls, response: detection_pb2.HeartbeatResponse) -> Self:
+        return cls(response.clock_wrong, response.server_time.ToDatetime(UTC))
+
+
+@dataclass(frozen=True)
+class DeviceStatus:
+    device_id: str
+    site_id: str
+    last_seen_at: datetime
+    clock_wrong: bool
+    fill_percent: float | None
+    weight_grams: float | None
+
+    @classmethod
+    def from_message(cls, status: analytics_pb2.DeviceStatus) -> Self:
+        readings = {field.name: round(value, 2) for field, value in status.readings.ListFields()}
+        return cls(
+            status.device_id,
+            status.site_id,
+            status.last_seen_at.ToDatetime(UTC),
+            status.clock_wrong,
+            readings.get("fill_percent"),
+            readings.get("weight_grams"),
         )
 
 

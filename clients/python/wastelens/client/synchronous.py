@@ -1,12 +1,13 @@
 """The blocking client."""
 
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from datetime import datetime
 from typing import Self, Unpack
 
 import grpc
 
-from wastelens.client import requests, results
+from wastelens.client import belts, requests, results
+from wastelens.client.belts import BeltOptions, Frame, FrameAnswer
 from wastelens.client.channels import (
     DEFAULT_ADDRESS,
     DEFAULT_TIMEOUT_SECONDS,
@@ -17,9 +18,11 @@ from wastelens.client.channels import (
 from wastelens.client.datasets import DatasetCalls
 from wastelens.client.errors import WastelensError, translated
 from wastelens.client.evaluation import EvaluationCalls
-from wastelens.client.requests import DetectOptions, Image
-from wastelens.client.results import Answer, Classification, Composition
+from wastelens.client.requests import DetectOptions, HeartbeatOptions, Image
+from wastelens.client.results import Answer, Classification, Composition, DeviceStatus, Heartbeat
 from wastelens.client.training import TrainingCalls
+from wastelens.client.watching import watch
+from wastelens.v1.analytics_pb2 import ListDeviceStatusRequest
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceStub
 from wastelens.v1.classification_pb2 import TeachResponse
 from wastelens.v1.classification_pb2_grpc import ClassificationServiceStub
@@ -66,6 +69,28 @@ class Client(DatasetCalls, EvaluationCalls, TrainingCalls):
         request = requests.detect(image, **options)
         with translated(self._address):
             return Answer.from_message(self._detection.Detect(request, self._timeout))
+
+    def heartbeat(self, **options: Unpack[HeartbeatOptions]) -> Heartbeat:
+        """Say that this device is alive, and what its sensors read."""
+        request = requests.heartbeat(**options)
+        return Heartbeat.from_message(self._call(self._detection.Heartbeat, request))
+
+    def watch(
+        self, frames: Iterable[Frame], live: bool = False, **options: Unpack[BeltOptions]
+    ) -> Generator[FrameAnswer, None, None]:
+        """Count the items on a belt.
+
+        With `live`, frames that the server cannot keep up with are dropped, and a lost connection
+        is made again.
+        """
+        settings = belts.stream_settings(**options)
+        with translated(self._address):
+            yield from watch(self._detection, settings, frames, live, self._timeout)
+
+    def device_status(self, site_id: str = "") -> list[DeviceStatus]:
+        request = ListDeviceStatusRequest(site_id=site_id, page_size=1000)
+        pages = self._pages(self._analytics.ListDeviceStatus, request)
+        return [DeviceStatus.from_message(status) for page in pages for status in page.devices]
 
     def classify(self, image: Image, site_id: str = "") -> Classification:
         """Say what the one item in a picture is."""

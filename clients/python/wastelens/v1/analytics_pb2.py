@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from wastelens.v1 import types_pb2 as wastelens_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cwastelens/v1/analytics.proto\x12\x0cwastelens.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18wastelens/v1/types.proto\"\xda\x02\n\x0bObservation\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x11\n\tdevice_id\x18\x02 \x01(\t\x12\x0f\n\x07site_id\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12/\n\x0b\x63\x61ptured_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0breceived_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12!\n\x05items\x18\x07 \x03(\x0b\x32\x12.wastelens.v1.Item\x12(\n\x08\x64\x65\x63ision\x18\x08 \x01(\x0b\x32\x16.wastelens.v1.Decision\x12&\n\x07profile\x18\t \x01(\x0e\x32\x15.wastelens.v1.Profile\x12\x15\n\rmodel_version\x18\n \x01(\t\x12\x18\n\x10rule_set_version\x18\x0b \x01(\t\"L\n\x19RecordObservationsRequest\x12/\n\x0cobservations\x18\x01 \x03(\x0b\x32\x19.wastelens.v1.Observation\"/\n\x1aRecordObservationsResponse\x12\x11\n\tnew_count\x18\x01 \x01(\x05\"\x86\x01\n\x15GetCompositionRequest\x12.\n\nstart_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07site_id\x18\x03 \x01(\t\"\xa9\x02\n\x0b\x43omposition\x12\x15\n\rpicture_count\x18\x01 \x01(\x03\x12\x12\n\nitem_count\x18\x02 \x01(\x03\x12\x14\n\x0cunsure_count\x18\x03 \x01(\x03\x12=\n\ncategories\x18\x04 \x03(\x0b\x32).wastelens.v1.Composition.CategoriesEntry\x12\x37\n\x07streams\x18\x05 \x03(\x0b\x32&.wastelens.v1.Composition.StreamsEntry\x1a\x31\n\x0f\x43\x61tegoriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a.\n\x0cStreamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x32\xcd\x01\n\x10\x41nalyticsService\x12g\n\x12RecordObservations\x12\'.wastelens.v1.RecordObservationsRequest\x1a(.wastelens.v1.RecordObservationsResponse\x12P\n\x0eGetComposition\x12#.wastelens.v1.GetCompositionRequest\x1a\x19.wastelens.v1.Compositionb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cwastelens/v1/analytics.proto\x12\x0cwastelens.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18wastelens/v1/types.proto\"\xac\x03\n\x0bObservation\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x11\n\tdevice_id\x18\x02 \x01(\t\x12\x0f\n\x07site_id\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12/\n\x0b\x63\x61ptured_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0breceived_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12!\n\x05items\x18\x07 \x03(\x0b\x32\x12.wastelens.v1.Item\x12(\n\x08\x64\x65\x63ision\x18\x08 \x01(\x0b\x32\x16.wastelens.v1.Decision\x12&\n\x07profile\x18\t \x01(\x0e\x32\x15.wastelens.v1.Profile\x12\x15\n\rmodel_version\x18\n \x01(\t\x12\x18\n\x10rule_set_version\x18\x0b \x01(\t\x12(\n\x08readings\x18\x0c \x01(\x0b\x32\x16.wastelens.v1.Readings\x12\x13\n\x0b\x63lock_wrong\x18\r \x01(\x08\x12\x11\n\theartbeat\x18\x0e \x01(\x08\"L\n\x19RecordObservationsRequest\x12/\n\x0cobservations\x18\x01 \x03(\x0b\x32\x19.wastelens.v1.Observation\"/\n\x1aRecordObservationsResponse\x12\x11\n\tnew_count\x18\x01 \x01(\x05\"\x86\x01\n\x15GetCompositionRequest\x12.\n\nstart_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07site_id\x18\x03 \x01(\t\"\xa9\x02\n\x0b\x43omposition\x12\x15\n\rpicture_count\x18\x01 \x01(\x03\x12\x12\n\nitem_count\x18\x02 \x01(\x03\x12\x14\n\x0cunsure_count\x18\x03 \x01(\x03\x12=\n\ncategories\x18\x04 \x03(\x0b\x32).wastelens.v1.Composition.CategoriesEntry\x12\x37\n\x07streams\x18\x05 \x03(\x0b\x32&.wastelens.v1.Composition.StreamsEntry\x1a\x31\n\x0f\x43\x61tegoriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a.\n\x0cStreamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\xa3\x01\n\x0c\x44\x65viceStatus\x12\x11\n\tdevice_id\x18\x01 \x01(\t\x12\x0f\n\x07site_id\x18\x02 \x01(\t\x12\x30\n\x0clast_seen_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x63lock_wrong\x18\x04 \x01(\x08\x12(\n\x08readings\x18\x05 \x01(\x0b\x32\x16.wastelens.v1.Readings\"Q\n\x17ListDeviceStatusRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"`\n\x18ListDeviceStatusResponse\x12+\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x1a.wastelens.v1.DeviceStatus\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xb0\x02\n\x10\x41nalyticsService\x12g\n\x12RecordObservations\x12\'.wastelens.v1.RecordObservationsRequest\x1a(.wastelens.v1.RecordObservationsResponse\x12P\n\x0eGetComposition\x12#.wastelens.v1.GetCompositionRequest\x1a\x19.wastelens.v1.Composition\x12\x61\n\x10ListDeviceStatus\x12%.wastelens.v1.ListDeviceStatusRequest\x1a&.wastelens.v1.ListDeviceStatusResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,19 +38,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_COMPOSITION_STREAMSENTRY']._loaded_options = None
   _globals['_COMPOSITION_STREAMSENTRY']._serialized_options = b'8\001'
   _globals['_OBSERVATION']._serialized_start=106
-  _globals['_OBSERVATION']._serialized_end=452
-  _globals['_RECORDOBSERVATIONSREQUEST']._serialized_start=454
-  _globals['_RECORDOBSERVATIONSREQUEST']._serialized_end=530
-  _globals['_RECORDOBSERVATIONSRESPONSE']._serialized_start=532
-  _globals['_RECORDOBSERVATIONSRESPONSE']._serialized_end=579
-  _globals['_GETCOMPOSITIONREQUEST']._serialized_start=582
-  _globals['_GETCOMPOSITIONREQUEST']._serialized_end=716
-  _globals['_COMPOSITION']._serialized_start=719
-  _globals['_COMPOSITION']._serialized_end=1016
-  _globals['_COMPOSITION_CATEGORIESENTRY']._serialized_start=919
-  _globals['_COMPOSITION_CATEGORIESENTRY']._serialized_end=968
-  _globals['_COMPOSITION_STREAMSENTRY']._serialized_start=970
-  _globals['_COMPOSITION_STREAMSENTRY']._serialized_end=1016
-  _globals['_ANALYTICSSERVICE']._serialized_start=1019
-  _globals['_ANALYTICSSERVICE']._serialized_end=1224
+  _globals['_OBSERVATION']._serialized_end=534
+  _globals['_RECORDOBSERVATIONSREQUEST']._serialized_start=536
+  _globals['_RECORDOBSERVATIONSREQUEST']._serialized_end=612
+  _globals['_RECORDOBSERVATIONSRESPONSE']._serialized_start=614
+  _globals['_RECORDOBSERVATIONSRESPONSE']._serialized_end=661
+  _globals['_GETCOMPOSITIONREQUEST']._serialized_start=664
+  _globals['_GETCOMPOSITIONREQUEST']._serialized_end=798
+  _globals['_COMPOSITION']._serialized_start=801
+  _globals['_COMPOSITION']._serialized_end=1098
+  _globals['_COMPOSITION_CATEGORIESENTRY']._serialized_start=1001
+  _globals['_COMPOSITION_CATEGORIESENTRY']._serialized_end=1050
+  _globals['_COMPOSITION_STREAMSENTRY']._serialized_start=1052
+  _globals['_COMPOSITION_STREAMSENTRY']._serialized_end=1098
+  _globals['_DEVICESTATUS']._serialized_start=1101
+  _globals['_DEVICESTATUS']._serialized_end=1264
+  _globals['_LISTDEVICESTATUSREQUEST']._serialized_start=1266
+  _globals['_LISTDEVICESTATUSREQUEST']._serialized_end=1347
+  _globals['_LISTDEVICESTATUSRESPONSE']._serialized_start=1349
+  _globals['_LISTDEVICESTATUSRESPONSE']._serialized_end=1445
+  _globals['_ANALYTICSSERVICE']._serialized_start=1448
+  _globals['_ANALYTICSSERVICE']._serialized_end=1752
 # @@protoc_insertion_point(module_scope)

@@ -22,7 +22,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Observation(_message.Message):
-    """One answered picture."""
+    """One answered picture, one item counted on a belt, or one heartbeat."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -37,6 +37,9 @@ class Observation(_message.Message):
     PROFILE_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     RULE_SET_VERSION_FIELD_NUMBER: _builtins.int
+    READINGS_FIELD_NUMBER: _builtins.int
+    CLOCK_WRONG_FIELD_NUMBER: _builtins.int
+    HEARTBEAT_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """A hash of the device, the request id and the image."""
     device_id: _builtins.str
@@ -45,6 +48,10 @@ class Observation(_message.Message):
     profile: _types_pb2.Profile.ValueType
     model_version: _builtins.str
     rule_set_version: _builtins.str
+    clock_wrong: _builtins.bool
+    """The device's time could not be right, so `captured_at` is the time of arrival."""
+    heartbeat: _builtins.bool
+    """There was no picture, and nothing is counted."""
     @_builtins.property
     def captured_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -53,6 +60,8 @@ class Observation(_message.Message):
     def items(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Item]: ...
     @_builtins.property
     def decision(self) -> _types_pb2.Decision: ...
+    @_builtins.property
+    def readings(self) -> _types_pb2.Readings: ...
     def __init__(
         self,
         *,
@@ -67,10 +76,13 @@ class Observation(_message.Message):
         profile: _types_pb2.Profile.ValueType = ...,
         model_version: _builtins.str = ...,
         rule_set_version: _builtins.str = ...,
+        readings: _types_pb2.Readings | None = ...,
+        clock_wrong: _builtins.bool = ...,
+        heartbeat: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["captured_at", b"captured_at", "decision", b"decision", "received_at", b"received_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captured_at", b"captured_at", "decision", b"decision", "readings", b"readings", "received_at", b"received_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["captured_at", b"captured_at", "decision", b"decision", "device_id", b"device_id", "items", b"items", "key", b"key", "model_version", b"model_version", "profile", b"profile", "received_at", b"received_at", "request_id", b"request_id", "rule_set_version", b"rule_set_version", "site_id", b"site_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captured_at", b"captured_at", "clock_wrong", b"clock_wrong", "decision", b"decision", "device_id", b"device_id", "heartbeat", b"heartbeat", "items", b"items", "key", b"key", "model_version", b"model_version", "profile", b"profile", "readings", b"readings", "received_at", b"received_at", "request_id", b"request_id", "rule_set_version", b"rule_set_version", "site_id", b"site_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -226,3 +238,91 @@ class Composition(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Composition: _TypeAlias = Composition  # noqa: Y015
+
+@_typing.final
+class DeviceStatus(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DEVICE_ID_FIELD_NUMBER: _builtins.int
+    SITE_ID_FIELD_NUMBER: _builtins.int
+    LAST_SEEN_AT_FIELD_NUMBER: _builtins.int
+    CLOCK_WRONG_FIELD_NUMBER: _builtins.int
+    READINGS_FIELD_NUMBER: _builtins.int
+    device_id: _builtins.str
+    site_id: _builtins.str
+    clock_wrong: _builtins.bool
+    """As of its last message."""
+    @_builtins.property
+    def last_seen_at(self) -> _timestamp_pb2.Timestamp:
+        """By arrival."""
+
+    @_builtins.property
+    def readings(self) -> _types_pb2.Readings:
+        """The newest of each by capture time, so a late upload does not replace them."""
+
+    def __init__(
+        self,
+        *,
+        device_id: _builtins.str = ...,
+        site_id: _builtins.str = ...,
+        last_seen_at: _timestamp_pb2.Timestamp | None = ...,
+        clock_wrong: _builtins.bool = ...,
+        readings: _types_pb2.Readings | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["last_seen_at", b"last_seen_at", "readings", b"readings"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clock_wrong", b"clock_wrong", "device_id", b"device_id", "last_seen_at", b"last_seen_at", "readings", b"readings", "site_id", b"site_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeviceStatus: _TypeAlias = DeviceStatus  # noqa: Y015
+
+@_typing.final
+class ListDeviceStatusRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SITE_ID_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    site_id: _builtins.str
+    """All of the key's sites if empty."""
+    page_size: _builtins.int
+    """100 if 0; at most 1,000."""
+    page_token: _builtins.str
+    def __init__(
+        self,
+        *,
+        site_id: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "site_id", b"site_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListDeviceStatusRequest: _TypeAlias = ListDeviceStatusRequest  # noqa: Y015
+
+@_typing.final
+class ListDeviceStatusResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DEVICES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    @_builtins.property
+    def devices(self) -> _containers.RepeatedCompositeFieldContainer[Global___DeviceStatus]: ...
+    def __init__(
+        self,
+        *,
+        devices: _abc.Iterable[Global___DeviceStatus] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["devices", b"devices", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListDeviceStatusResponse: _TypeAlias = ListDeviceStatusResponse  # noqa: Y015

@@ -44,6 +44,11 @@ class AnalyticsServiceStub:
                 request_serializer=wastelens_dot_v1_dot_analytics__pb2.GetCompositionRequest.SerializeToString,
                 response_deserializer=wastelens_dot_v1_dot_analytics__pb2.Composition.FromString,
                 _registered_method=True)
+        self.ListDeviceStatus = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/ListDeviceStatus',
+                request_serializer=wastelens_dot_v1_dot_analytics__pb2.ListDeviceStatusRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_analytics__pb2.ListDeviceStatusResponse.FromString,
+                _registered_method=True)
 
 
 class AnalyticsServiceServicer:
@@ -62,6 +67,13 @@ class AnalyticsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListDeviceStatus(self, request, context):
+        """The latest that each device has said, in the order of their ids.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AnalyticsServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -74,6 +86,11 @@ def add_AnalyticsServiceServicer_to_server(servicer, server):
                     servicer.GetComposition,
                     request_deserializer=wastelens_dot_v1_dot_analytics__pb2.GetCompositionRequest.FromString,
                     response_serializer=wastelens_dot_v1_dot_analytics__pb2.Composition.SerializeToString,
+            ),
+            'ListDeviceStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListDeviceStatus,
+                    request_deserializer=wastelens_dot_v1_dot_analytics__pb2.ListDeviceStatusRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_analytics__pb2.ListDeviceStatusResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -130,6 +147,33 @@ class AnalyticsService:
             '/wastelens.v1.AnalyticsService/GetComposition',
             wastelens_dot_v1_dot_analytics__pb2.GetCompositionRequest.SerializeToString,
             wastelens_dot_v1_dot_analytics__pb2.Composition.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListDeviceStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/ListDeviceStatus',
+            wastelens_dot_v1_dot_analytics__pb2.ListDeviceStatusRequest.SerializeToString,
+            wastelens_dot_v1_dot_analytics__pb2.ListDeviceStatusResponse.FromString,
             options,
             channel_credentials,
             insecure,

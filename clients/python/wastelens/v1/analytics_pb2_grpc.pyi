@@ -34,6 +34,8 @@ class AnalyticsServiceStub:
     RecordObservations: _grpc.UnaryUnaryMultiCallable[_analytics_pb2.RecordObservationsRequest, _analytics_pb2.RecordObservationsResponse]
     """Stores answers. One whose `key` is already stored is left out, so this is safe to retry."""
     GetComposition: _grpc.UnaryUnaryMultiCallable[_analytics_pb2.GetCompositionRequest, _analytics_pb2.Composition]
+    ListDeviceStatus: _grpc.UnaryUnaryMultiCallable[_analytics_pb2.ListDeviceStatusRequest, _analytics_pb2.ListDeviceStatusResponse]
+    """The latest that each device has said, in the order of their ids."""
 
 @_typing.type_check_only
 class AnalyticsServiceAsyncStub(AnalyticsServiceStub):
@@ -41,6 +43,8 @@ class AnalyticsServiceAsyncStub(AnalyticsServiceStub):
     RecordObservations: _aio.UnaryUnaryMultiCallable[_analytics_pb2.RecordObservationsRequest, _analytics_pb2.RecordObservationsResponse]  # type: ignore[assignment]
     """Stores answers. One whose `key` is already stored is left out, so this is safe to retry."""
     GetComposition: _aio.UnaryUnaryMultiCallable[_analytics_pb2.GetCompositionRequest, _analytics_pb2.Composition]  # type: ignore[assignment]
+    ListDeviceStatus: _aio.UnaryUnaryMultiCallable[_analytics_pb2.ListDeviceStatusRequest, _analytics_pb2.ListDeviceStatusResponse]  # type: ignore[assignment]
+    """The latest that each device has said, in the order of their ids."""
 
 class AnalyticsServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -57,5 +61,13 @@ class AnalyticsServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _analytics_pb2.GetCompositionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_analytics_pb2.Composition, _abc.Awaitable[_analytics_pb2.Composition]]: ...
+
+    @_abc_1.abstractmethod
+    def ListDeviceStatus(
+        self,
+        request: _analytics_pb2.ListDeviceStatusRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_analytics_pb2.ListDeviceStatusResponse, _abc.Awaitable[_analytics_pb2.ListDeviceStatusResponse]]:
+        """The latest that each device has said, in the order of their ids."""
 
 def add_AnalyticsServiceServicer_to_server(servicer: AnalyticsServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

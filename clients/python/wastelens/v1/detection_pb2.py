@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from wastelens.v1 import types_pb2 as wastelens_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cwastelens/v1/detection.proto\x12\x0cwastelens.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18wastelens/v1/types.proto\"\xff\x01\n\rDetectRequest\x12\r\n\x05image\x18\x01 \x01(\x0c\x12&\n\x07profile\x18\x02 \x01(\x0e\x32\x15.wastelens.v1.Profile\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x11\n\tdevice_id\x18\x04 \x01(\t\x12\x0f\n\x07site_id\x18\x05 \x01(\t\x12/\n\x0b\x63\x61ptured_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x1b\n\x0emin_confidence\x18\x07 \x01(\x02H\x00\x88\x01\x01\x12\x13\n\x06record\x18\x08 \x01(\x08H\x01\x88\x01\x01\x42\x11\n\x0f_min_confidenceB\t\n\x07_record\"\xfb\x01\n\x0e\x44\x65tectResponse\x12\r\n\x05width\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12!\n\x05items\x18\x03 \x03(\x0b\x32\x12.wastelens.v1.Item\x12(\n\x08\x64\x65\x63ision\x18\x04 \x01(\x0b\x32\x16.wastelens.v1.Decision\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12&\n\x07profile\x18\x06 \x01(\x0e\x32\x15.wastelens.v1.Profile\x12\x10\n\x08\x64\x65graded\x18\x07 \x01(\x08\x12\x15\n\rmodel_version\x18\x08 \x01(\t\x12\x18\n\x10rule_set_version\x18\t \x01(\t2W\n\x10\x44\x65tectionService\x12\x43\n\x06\x44\x65tect\x12\x1b.wastelens.v1.DetectRequest\x1a\x1c.wastelens.v1.DetectResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cwastelens/v1/detection.proto\x12\x0cwastelens.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18wastelens/v1/types.proto\"\xbc\x02\n\rDetectRequest\x12\r\n\x05image\x18\x01 \x01(\x0c\x12&\n\x07profile\x18\x02 \x01(\x0e\x32\x15.wastelens.v1.Profile\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x11\n\tdevice_id\x18\x04 \x01(\t\x12\x0f\n\x07site_id\x18\x05 \x01(\t\x12/\n\x0b\x63\x61ptured_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x1b\n\x0emin_confidence\x18\x07 \x01(\x02H\x00\x88\x01\x01\x12\x13\n\x06record\x18\x08 \x01(\x08H\x01\x88\x01\x01\x12(\n\x08readings\x18\t \x01(\x0b\x32\x16.wastelens.v1.Readings\x12\x11\n\tmax_items\x18\n \x01(\x05\x42\x11\n\x0f_min_confidenceB\t\n\x07_record\"\xa7\x02\n\x0e\x44\x65tectResponse\x12\r\n\x05width\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12!\n\x05items\x18\x03 \x03(\x0b\x32\x12.wastelens.v1.Item\x12(\n\x08\x64\x65\x63ision\x18\x04 \x01(\x0b\x32\x16.wastelens.v1.Decision\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12&\n\x07profile\x18\x06 \x01(\x0e\x32\x15.wastelens.v1.Profile\x12\x10\n\x08\x64\x65graded\x18\x07 \x01(\x08\x12\x15\n\rmodel_version\x18\x08 \x01(\t\x12\x18\n\x10rule_set_version\x18\t \x01(\t\x12\x13\n\x0b\x63lock_wrong\x18\n \x01(\x08\x12\x15\n\romitted_count\x18\x0b \x01(\x05\"\xa5\x01\n\x10HeartbeatRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x11\n\tdevice_id\x18\x02 \x01(\t\x12\x0f\n\x07site_id\x18\x03 \x01(\t\x12/\n\x0b\x63\x61ptured_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x08readings\x18\x05 \x01(\x0b\x32\x16.wastelens.v1.Readings\"Y\n\x11HeartbeatResponse\x12\x13\n\x0b\x63lock_wrong\x18\x01 \x01(\x08\x12/\n\x0bserver_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x1d\n\x05Point\x12\t\n\x01x\x18\x01 \x01(\x02\x12\t\n\x01y\x18\x02 \x01(\x02\"L\n\x04Line\x12\"\n\x05start\x18\x01 \x01(\x0b\x32\x13.wastelens.v1.Point\x12 \n\x03\x65nd\x18\x02 \x01(\x0b\x32\x13.wastelens.v1.Point\"\xef\x01\n\x0eStreamSettings\x12&\n\x07profile\x18\x01 \x01(\x0e\x32\x15.wastelens.v1.Profile\x12\x11\n\tdevice_id\x18\x02 \x01(\t\x12\x0f\n\x07site_id\x18\x03 \x01(\t\x12\x13\n\x06record\x18\x04 \x01(\x08H\x00\x88\x01\x01\x12 \n\x04line\x18\x05 \x01(\x0b\x32\x12.wastelens.v1.Line\x12!\n\x06region\x18\x06 \x01(\x0b\x32\x11.wastelens.v1.Box\x12\r\n\x05tiles\x18\x07 \x01(\x05\x12\x1d\n\x15millimetres_per_pixel\x18\x08 \x01(\x02\x42\t\n\x07_record\"\xaf\x01\n\x13\x44\x65tectStreamRequest\x12.\n\x08settings\x18\x01 \x01(\x0b\x32\x1c.wastelens.v1.StreamSettings\x12\r\n\x05image\x18\x02 \x01(\x0c\x12/\n\x0b\x63\x61ptured_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rdropped_count\x18\x04 \x01(\x05\x12\x11\n\tafter_gap\x18\x05 \x01(\x08\"\\\n\x05Track\x12\x10\n\x08track_id\x18\x01 \x01(\x03\x12\x1e\n\x03\x62ox\x18\x02 \x01(\x0b\x32\x11.wastelens.v1.Box\x12\x10\n\x08\x63\x61tegory\x18\x03 \x01(\t\x12\x0f\n\x07\x63ounted\x18\x04 \x01(\x08\"a\n\x06Motion\x12%\n\x08position\x18\x01 \x01(\x0b\x32\x13.wastelens.v1.Point\x12\x30\n\x13velocity_per_second\x18\x02 \x01(\x0b\x32\x13.wastelens.v1.Point\"\xd2\x01\n\x08\x43rossing\x12\x10\n\x08track_id\x18\x01 \x01(\x03\x12 \n\x04item\x18\x02 \x01(\x0b\x32\x12.wastelens.v1.Item\x12/\n\x0b\x63\x61ptured_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12$\n\x06pixels\x18\x04 \x01(\x0b\x32\x14.wastelens.v1.Motion\x12)\n\x0bmillimetres\x18\x05 \x01(\x0b\x32\x14.wastelens.v1.Motion\x12\x10\n\x08\x64\x65graded\x18\x06 \x01(\x08\"\xdd\x01\n\x14\x44\x65tectStreamResponse\x12\r\n\x05\x65rror\x18\x01 \x01(\t\x12\x10\n\x08inferred\x18\x02 \x01(\x08\x12)\n\tcrossings\x18\x03 \x03(\x0b\x32\x16.wastelens.v1.Crossing\x12#\n\x06tracks\x18\x04 \x03(\x0b\x32\x13.wastelens.v1.Track\x12 \n\x04line\x18\x05 \x01(\x0b\x32\x12.wastelens.v1.Line\x12\r\n\x05width\x18\x06 \x01(\x05\x12\x0e\n\x06height\x18\x07 \x01(\x05\x12\x13\n\x0b\x63lock_wrong\x18\x08 \x01(\x08\x32\x80\x02\n\x10\x44\x65tectionService\x12\x43\n\x06\x44\x65tect\x12\x1b.wastelens.v1.DetectRequest\x1a\x1c.wastelens.v1.DetectResponse\x12Y\n\x0c\x44\x65tectStream\x12!.wastelens.v1.DetectStreamRequest\x1a\".wastelens.v1.DetectStreamResponse(\x01\x30\x01\x12L\n\tHeartbeat\x12\x1e.wastelens.v1.HeartbeatRequest\x1a\x1f.wastelens.v1.HeartbeatResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,9 +34,29 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'wastelens.v1.detection_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DETECTREQUEST']._serialized_start=106
-  _globals['_DETECTREQUEST']._serialized_end=361
-  _globals['_DETECTRESPONSE']._serialized_start=364
-  _globals['_DETECTRESPONSE']._serialized_end=615
-  _globals['_DETECTIONSERVICE']._serialized_start=617
-  _globals['_DETECTIONSERVICE']._serialized_end=704
+  _globals['_DETECTREQUEST']._serialized_end=422
+  _globals['_DETECTRESPONSE']._serialized_start=425
+  _globals['_DETECTRESPONSE']._serialized_end=720
+  _globals['_HEARTBEATREQUEST']._serialized_start=723
+  _globals['_HEARTBEATREQUEST']._serialized_end=888
+  _globals['_HEARTBEATRESPONSE']._serialized_start=890
+  _globals['_HEARTBEATRESPONSE']._serialized_end=979
+  _globals['_POINT']._serialized_start=981
+  _globals['_POINT']._serialized_end=1010
+  _globals['_LINE']._serialized_start=1012
+  _globals['_LINE']._serialized_end=1088
+  _globals['_STREAMSETTINGS']._serialized_start=1091
+  _globals['_STREAMSETTINGS']._serialized_end=1330
+  _globals['_DETECTSTREAMREQUEST']._serialized_start=1333
+  _globals['_DETECTSTREAMREQUEST']._serialized_end=1508
+  _globals['_TRACK']._serialized_start=1510
+  _globals['_TRACK']._serialized_end=1602
+  _globals['_MOTION']._serialized_start=1604
+  _globals['_MOTION']._serialized_end=1701
+  _globals['_CROSSING']._serialized_start=1704
+  _globals['_CROSSING']._serialized_end=1914
+  _globals['_DETECTSTREAMRESPONSE']._serialized_start=1917
+  _globals['_DETECTSTREAMRESPONSE']._serialized_end=2138
+  _globals['_DETECTIONSERVICE']._serialized_start=2141
+  _globals['_DETECTIONSERVICE']._serialized_end=2397
 # @@protoc_insertion_point(module_scope)

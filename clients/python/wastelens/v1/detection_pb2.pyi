@@ -32,6 +32,8 @@ class DetectRequest(_message.Message):
     CAPTURED_AT_FIELD_NUMBER: _builtins.int
     MIN_CONFIDENCE_FIELD_NUMBER: _builtins.int
     RECORD_FIELD_NUMBER: _builtins.int
+    READINGS_FIELD_NUMBER: _builtins.int
+    MAX_ITEMS_FIELD_NUMBER: _builtins.int
     image: _builtins.bytes
     """JPEG, PNG, WebP, HEIC, BMP or TIFF, up to 32 MiB and 100 megapixels."""
     profile: _types_pb2.Profile.ValueType
@@ -45,10 +47,14 @@ class DetectRequest(_message.Message):
     """From 0 to 1. The model's own threshold if unset."""
     record: _builtins.bool
     """False for a trial that must not be counted. True if unset."""
+    max_items: _builtins.int
+    """List only this many items, if above 0. The decision and the record still cover all."""
     @_builtins.property
     def captured_at(self) -> _timestamp_pb2.Timestamp:
-        """The time of arrival if unset."""
+        """The time of arrival if unset, or if it is over ten years old or ten minutes ahead."""
 
+    @_builtins.property
+    def readings(self) -> _types_pb2.Readings: ...
     def __init__(
         self,
         *,
@@ -60,10 +66,12 @@ class DetectRequest(_message.Message):
         captured_at: _timestamp_pb2.Timestamp | None = ...,
         min_confidence: _builtins.float | None = ...,
         record: _builtins.bool | None = ...,
+        readings: _types_pb2.Readings | None = ...,
+        max_items: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "_record", b"_record", "captured_at", b"captured_at", "min_confidence", b"min_confidence", "record", b"record"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "_record", b"_record", "captured_at", b"captured_at", "min_confidence", b"min_confidence", "readings", b"readings", "record", b"record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "_record", b"_record", "captured_at", b"captured_at", "device_id", b"device_id", "image", b"image", "min_confidence", b"min_confidence", "profile", b"profile", "record", b"record", "request_id", b"request_id", "site_id", b"site_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "_record", b"_record", "captured_at", b"captured_at", "device_id", b"device_id", "image", b"image", "max_items", b"max_items", "min_confidence", b"min_confidence", "profile", b"profile", "readings", b"readings", "record", b"record", "request_id", b"request_id", "site_id", b"site_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_confidence: _TypeAlias = _typing.Literal["min_confidence"]  # noqa: Y015
     _WhichOneofArgType__min_confidence: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence"]  # noqa: Y015
@@ -89,6 +97,8 @@ class DetectResponse(_message.Message):
     DEGRADED_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     RULE_SET_VERSION_FIELD_NUMBER: _builtins.int
+    CLOCK_WRONG_FIELD_NUMBER: _builtins.int
+    OMITTED_COUNT_FIELD_NUMBER: _builtins.int
     width: _builtins.int
     height: _builtins.int
     request_id: _builtins.str
@@ -97,6 +107,10 @@ class DetectResponse(_message.Message):
     """The classification service did not answer, so this is the detector's answer alone."""
     model_version: _builtins.str
     rule_set_version: _builtins.str
+    clock_wrong: _builtins.bool
+    """`captured_at` cannot be right, so the time of arrival was recorded."""
+    omitted_count: _builtins.int
+    """How many items `max_items` has left out."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Item]:
         """Most confident first."""
@@ -115,11 +129,353 @@ class DetectResponse(_message.Message):
         degraded: _builtins.bool = ...,
         model_version: _builtins.str = ...,
         rule_set_version: _builtins.str = ...,
+        clock_wrong: _builtins.bool = ...,
+        omitted_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision", "degraded", b"degraded", "height", b"height", "items", b"items", "model_version", b"model_version", "profile", b"profile", "request_id", b"request_id", "rule_set_version", b"rule_set_version", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clock_wrong", b"clock_wrong", "decision", b"decision", "degraded", b"degraded", "height", b"height", "items", b"items", "model_version", b"model_version", "omitted_count", b"omitted_count", "profile", b"profile", "request_id", b"request_id", "rule_set_version", b"rule_set_version", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DetectResponse: _TypeAlias = DetectResponse  # noqa: Y015
+
+@_typing.final
+class HeartbeatRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    DEVICE_ID_FIELD_NUMBER: _builtins.int
+    SITE_ID_FIELD_NUMBER: _builtins.int
+    CAPTURED_AT_FIELD_NUMBER: _builtins.int
+    READINGS_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """These four are as in DetectRequest."""
+    device_id: _builtins.str
+    site_id: _builtins.str
+    @_builtins.property
+    def captured_at(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def readings(self) -> _types_pb2.Readings: ...
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        device_id: _builtins.str = ...,
+        site_id: _builtins.str = ...,
+        captured_at: _timestamp_pb2.Timestamp | None = ...,
+        readings: _types_pb2.Readings | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captured_at", b"captured_at", "readings", b"readings"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captured_at", b"captured_at", "device_id", b"device_id", "readings", b"readings", "request_id", b"request_id", "site_id", b"site_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HeartbeatRequest: _TypeAlias = HeartbeatRequest  # noqa: Y015
+
+@_typing.final
+class HeartbeatResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLOCK_WRONG_FIELD_NUMBER: _builtins.int
+    SERVER_TIME_FIELD_NUMBER: _builtins.int
+    clock_wrong: _builtins.bool
+    @_builtins.property
+    def server_time(self) -> _timestamp_pb2.Timestamp:
+        """For a device to set its clock by."""
+
+    def __init__(
+        self,
+        *,
+        clock_wrong: _builtins.bool = ...,
+        server_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["server_time", b"server_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clock_wrong", b"clock_wrong", "server_time", b"server_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HeartbeatResponse: _TypeAlias = HeartbeatResponse  # noqa: Y015
+
+@_typing.final
+class Point(_message.Message):
+    """From the top left corner."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    x: _builtins.float
+    y: _builtins.float
+    def __init__(
+        self,
+        *,
+        x: _builtins.float = ...,
+        y: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["x", b"x", "y", b"y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Point: _TypeAlias = Point  # noqa: Y015
+
+@_typing.final
+class Line(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def start(self) -> Global___Point: ...
+    @_builtins.property
+    def end(self) -> Global___Point: ...
+    def __init__(
+        self,
+        *,
+        start: Global___Point | None = ...,
+        end: Global___Point | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Line: _TypeAlias = Line  # noqa: Y015
+
+@_typing.final
+class StreamSettings(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROFILE_FIELD_NUMBER: _builtins.int
+    DEVICE_ID_FIELD_NUMBER: _builtins.int
+    SITE_ID_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
+    LINE_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
+    TILES_FIELD_NUMBER: _builtins.int
+    MILLIMETRES_PER_PIXEL_FIELD_NUMBER: _builtins.int
+    profile: _types_pb2.Profile.ValueType
+    """These four are as in DetectRequest. PROFILE_ACCURATE has each counted item classified once."""
+    device_id: _builtins.str
+    site_id: _builtins.str
+    record: _builtins.bool
+    tiles: _builtins.int
+    """Also look at this many overlapping tiles along the region's long side, up to 6."""
+    millimetres_per_pixel: _builtins.float
+    """If above 0, crossings also come in millimetres."""
+    @_builtins.property
+    def line(self) -> Global___Line:
+        """In shares of the frame. If unset: through the middle of `region`, across the motion."""
+
+    @_builtins.property
+    def region(self) -> _types_pb2.Box:
+        """The part of the frame to look at, in shares. All of it if unset."""
+
+    def __init__(
+        self,
+        *,
+        profile: _types_pb2.Profile.ValueType = ...,
+        device_id: _builtins.str = ...,
+        site_id: _builtins.str = ...,
+        record: _builtins.bool | None = ...,
+        line: Global___Line | None = ...,
+        region: _types_pb2.Box | None = ...,
+        tiles: _builtins.int = ...,
+        millimetres_per_pixel: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_record", b"_record", "line", b"line", "record", b"record", "region", b"region"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_record", b"_record", "device_id", b"device_id", "line", b"line", "millimetres_per_pixel", b"millimetres_per_pixel", "profile", b"profile", "record", b"record", "region", b"region", "site_id", b"site_id", "tiles", b"tiles"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__record: _TypeAlias = _typing.Literal["record"]  # noqa: Y015
+    _WhichOneofArgType__record: _TypeAlias = _typing.Literal["_record", b"_record"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__record) -> _WhichOneofReturnType__record | None: ...
+
+Global___StreamSettings: _TypeAlias = StreamSettings  # noqa: Y015
+
+@_typing.final
+class DetectStreamRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SETTINGS_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    CAPTURED_AT_FIELD_NUMBER: _builtins.int
+    DROPPED_COUNT_FIELD_NUMBER: _builtins.int
+    AFTER_GAP_FIELD_NUMBER: _builtins.int
+    image: _builtins.bytes
+    """One frame, as for Detect. JPEG is fastest."""
+    dropped_count: _builtins.int
+    """Frames that the sender has left out since its last message."""
+    after_gap: _builtins.bool
+    """The camera was away. What is already past the line is not counted, again or at all."""
+    @_builtins.property
+    def settings(self) -> Global___StreamSettings:
+        """Read from the first message."""
+
+    @_builtins.property
+    def captured_at(self) -> _timestamp_pb2.Timestamp:
+        """If unset, frames are taken to be as far apart as they arrive, but at least 1/30 s."""
+
+    def __init__(
+        self,
+        *,
+        settings: Global___StreamSettings | None = ...,
+        image: _builtins.bytes = ...,
+        captured_at: _timestamp_pb2.Timestamp | None = ...,
+        dropped_count: _builtins.int = ...,
+        after_gap: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captured_at", b"captured_at", "settings", b"settings"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_gap", b"after_gap", "captured_at", b"captured_at", "dropped_count", b"dropped_count", "image", b"image", "settings", b"settings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DetectStreamRequest: _TypeAlias = DetectStreamRequest  # noqa: Y015
+
+@_typing.final
+class Track(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRACK_ID_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    CATEGORY_FIELD_NUMBER: _builtins.int
+    COUNTED_FIELD_NUMBER: _builtins.int
+    track_id: _builtins.int
+    category: _builtins.str
+    """The detector's vote so far."""
+    counted: _builtins.bool
+    @_builtins.property
+    def box(self) -> _types_pb2.Box: ...
+    def __init__(
+        self,
+        *,
+        track_id: _builtins.int = ...,
+        box: _types_pb2.Box | None = ...,
+        category: _builtins.str = ...,
+        counted: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "category", b"category", "counted", b"counted", "track_id", b"track_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Track: _TypeAlias = Track  # noqa: Y015
+
+@_typing.final
+class Motion(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSITION_FIELD_NUMBER: _builtins.int
+    VELOCITY_PER_SECOND_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def position(self) -> Global___Point:
+        """The item's centre in the frame that was captured at `captured_at`."""
+
+    @_builtins.property
+    def velocity_per_second(self) -> Global___Point: ...
+    def __init__(
+        self,
+        *,
+        position: Global___Point | None = ...,
+        velocity_per_second: Global___Point | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["position", b"position", "velocity_per_second", b"velocity_per_second"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["position", b"position", "velocity_per_second", b"velocity_per_second"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Motion: _TypeAlias = Motion  # noqa: Y015
+
+@_typing.final
+class Crossing(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRACK_ID_FIELD_NUMBER: _builtins.int
+    ITEM_FIELD_NUMBER: _builtins.int
+    CAPTURED_AT_FIELD_NUMBER: _builtins.int
+    PIXELS_FIELD_NUMBER: _builtins.int
+    MILLIMETRES_FIELD_NUMBER: _builtins.int
+    DEGRADED_FIELD_NUMBER: _builtins.int
+    track_id: _builtins.int
+    degraded: _builtins.bool
+    """The classification service did not answer, so this is the detector's vote alone."""
+    @_builtins.property
+    def item(self) -> _types_pb2.Item: ...
+    @_builtins.property
+    def captured_at(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def pixels(self) -> Global___Motion: ...
+    @_builtins.property
+    def millimetres(self) -> Global___Motion: ...
+    def __init__(
+        self,
+        *,
+        track_id: _builtins.int = ...,
+        item: _types_pb2.Item | None = ...,
+        captured_at: _timestamp_pb2.Timestamp | None = ...,
+        pixels: Global___Motion | None = ...,
+        millimetres: Global___Motion | None = ...,
+        degraded: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captured_at", b"captured_at", "item", b"item", "millimetres", b"millimetres", "pixels", b"pixels"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captured_at", b"captured_at", "degraded", b"degraded", "item", b"item", "millimetres", b"millimetres", "pixels", b"pixels", "track_id", b"track_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Crossing: _TypeAlias = Crossing  # noqa: Y015
+
+@_typing.final
+class DetectStreamResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ERROR_FIELD_NUMBER: _builtins.int
+    INFERRED_FIELD_NUMBER: _builtins.int
+    CROSSINGS_FIELD_NUMBER: _builtins.int
+    TRACKS_FIELD_NUMBER: _builtins.int
+    LINE_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    CLOCK_WRONG_FIELD_NUMBER: _builtins.int
+    error: _builtins.str
+    """Why this frame could not be used. The stream goes on."""
+    inferred: _builtins.bool
+    """The detector looked at this frame. It skips some, and all while nothing moves."""
+    width: _builtins.int
+    height: _builtins.int
+    clock_wrong: _builtins.bool
+    @_builtins.property
+    def crossings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Crossing]: ...
+    @_builtins.property
+    def tracks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Track]: ...
+    @_builtins.property
+    def line(self) -> Global___Line:
+        """In pixels. Unset until the belt has shown which way it runs."""
+
+    def __init__(
+        self,
+        *,
+        error: _builtins.str = ...,
+        inferred: _builtins.bool = ...,
+        crossings: _abc.Iterable[Global___Crossing] | None = ...,
+        tracks: _abc.Iterable[Global___Track] | None = ...,
+        line: Global___Line | None = ...,
+        width: _builtins.int = ...,
+        height: _builtins.int = ...,
+        clock_wrong: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["line", b"line"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clock_wrong", b"clock_wrong", "crossings", b"crossings", "error", b"error", "height", b"height", "inferred", b"inferred", "line", b"line", "tracks", b"tracks", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DetectStreamResponse: _TypeAlias = DetectStreamResponse  # noqa: Y015

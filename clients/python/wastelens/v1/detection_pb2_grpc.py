@@ -39,6 +39,16 @@ class DetectionServiceStub:
                 request_serializer=wastelens_dot_v1_dot_detection__pb2.DetectRequest.SerializeToString,
                 response_deserializer=wastelens_dot_v1_dot_detection__pb2.DetectResponse.FromString,
                 _registered_method=True)
+        self.DetectStream = channel.stream_stream(
+                '/wastelens.v1.DetectionService/DetectStream',
+                request_serializer=wastelens_dot_v1_dot_detection__pb2.DetectStreamRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_detection__pb2.DetectStreamResponse.FromString,
+                _registered_method=True)
+        self.Heartbeat = channel.unary_unary(
+                '/wastelens.v1.DetectionService/Heartbeat',
+                request_serializer=wastelens_dot_v1_dot_detection__pb2.HeartbeatRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_detection__pb2.HeartbeatResponse.FromString,
+                _registered_method=True)
 
 
 class DetectionServiceServicer:
@@ -51,6 +61,21 @@ class DetectionServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DetectStream(self, request_iterator, context):
+        """Follows the items on a belt, and counts each once at a line. Each request gets one response,
+        in order, so a live camera stays current by dropping frames while two are unanswered.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Heartbeat(self, request, context):
+        """Says that a device is alive, with no picture. Safe to retry with a `request_id`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_DetectionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -58,6 +83,16 @@ def add_DetectionServiceServicer_to_server(servicer, server):
                     servicer.Detect,
                     request_deserializer=wastelens_dot_v1_dot_detection__pb2.DetectRequest.FromString,
                     response_serializer=wastelens_dot_v1_dot_detection__pb2.DetectResponse.SerializeToString,
+            ),
+            'DetectStream': grpc.stream_stream_rpc_method_handler(
+                    servicer.DetectStream,
+                    request_deserializer=wastelens_dot_v1_dot_detection__pb2.DetectStreamRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_detection__pb2.DetectStreamResponse.SerializeToString,
+            ),
+            'Heartbeat': grpc.unary_unary_rpc_method_handler(
+                    servicer.Heartbeat,
+                    request_deserializer=wastelens_dot_v1_dot_detection__pb2.HeartbeatRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_detection__pb2.HeartbeatResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -87,6 +122,60 @@ class DetectionService:
             '/wastelens.v1.DetectionService/Detect',
             wastelens_dot_v1_dot_detection__pb2.DetectRequest.SerializeToString,
             wastelens_dot_v1_dot_detection__pb2.DetectResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DetectStream(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/wastelens.v1.DetectionService/DetectStream',
+            wastelens_dot_v1_dot_detection__pb2.DetectStreamRequest.SerializeToString,
+            wastelens_dot_v1_dot_detection__pb2.DetectStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Heartbeat(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.DetectionService/Heartbeat',
+            wastelens_dot_v1_dot_detection__pb2.HeartbeatRequest.SerializeToString,
+            wastelens_dot_v1_dot_detection__pb2.HeartbeatResponse.FromString,
             options,
             channel_credentials,
             insecure,

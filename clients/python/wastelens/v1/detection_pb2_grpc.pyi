@@ -33,12 +33,24 @@ class DetectionServiceStub:
     def __new__(cls, channel: _aio.Channel) -> DetectionServiceAsyncStub: ...
     Detect: _grpc.UnaryUnaryMultiCallable[_detection_pb2.DetectRequest, _detection_pb2.DetectResponse]
     """Finds the items in a picture and says where each goes. Safe to retry with a `request_id`."""
+    DetectStream: _grpc.StreamStreamMultiCallable[_detection_pb2.DetectStreamRequest, _detection_pb2.DetectStreamResponse]
+    """Follows the items on a belt, and counts each once at a line. Each request gets one response,
+    in order, so a live camera stays current by dropping frames while two are unanswered.
+    """
+    Heartbeat: _grpc.UnaryUnaryMultiCallable[_detection_pb2.HeartbeatRequest, _detection_pb2.HeartbeatResponse]
+    """Says that a device is alive, with no picture. Safe to retry with a `request_id`."""
 
 @_typing.type_check_only
 class DetectionServiceAsyncStub(DetectionServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Detect: _aio.UnaryUnaryMultiCallable[_detection_pb2.DetectRequest, _detection_pb2.DetectResponse]  # type: ignore[assignment]
     """Finds the items in a picture and says where each goes. Safe to retry with a `request_id`."""
+    DetectStream: _aio.StreamStreamMultiCallable[_detection_pb2.DetectStreamRequest, _detection_pb2.DetectStreamResponse]  # type: ignore[assignment]
+    """Follows the items on a belt, and counts each once at a line. Each request gets one response,
+    in order, so a live camera stays current by dropping frames while two are unanswered.
+    """
+    Heartbeat: _aio.UnaryUnaryMultiCallable[_detection_pb2.HeartbeatRequest, _detection_pb2.HeartbeatResponse]  # type: ignore[assignment]
+    """Says that a device is alive, with no picture. Safe to retry with a `request_id`."""
 
 class DetectionServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -48,5 +60,23 @@ class DetectionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_detection_pb2.DetectResponse, _abc.Awaitable[_detection_pb2.DetectResponse]]:
         """Finds the items in a picture and says where each goes. Safe to retry with a `request_id`."""
+
+    @_abc_1.abstractmethod
+    def DetectStream(
+        self,
+        request_iterator: _MaybeAsyncIterator[_detection_pb2.DetectStreamRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_detection_pb2.DetectStreamResponse], _abc.AsyncIterator[_detection_pb2.DetectStreamResponse]]:
+        """Follows the items on a belt, and counts each once at a line. Each request gets one response,
+        in order, so a live camera stays current by dropping frames while two are unanswered.
+        """
+
+    @_abc_1.abstractmethod
+    def Heartbeat(
+        self,
+        request: _detection_pb2.HeartbeatRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_detection_pb2.HeartbeatResponse, _abc.Awaitable[_detection_pb2.HeartbeatResponse]]:
+        """Says that a device is alive, with no picture. Safe to retry with a `request_id`."""
 
 def add_DetectionServiceServicer_to_server(servicer: DetectionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

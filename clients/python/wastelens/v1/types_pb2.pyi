@@ -168,3 +168,36 @@ class Decision(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Decision: _TypeAlias = Decision  # noqa: Y015
+
+@_typing.final
+class Readings(_message.Message):
+    """What a bin's own sensors say."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILL_PERCENT_FIELD_NUMBER: _builtins.int
+    WEIGHT_GRAMS_FIELD_NUMBER: _builtins.int
+    fill_percent: _builtins.float
+    """From 0 to 100."""
+    weight_grams: _builtins.float
+    """What its scale shows for the whole load."""
+    def __init__(
+        self,
+        *,
+        fill_percent: _builtins.float | None = ...,
+        weight_grams: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fill_percent", b"_fill_percent", "_weight_grams", b"_weight_grams", "fill_percent", b"fill_percent", "weight_grams", b"weight_grams"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fill_percent", b"_fill_percent", "_weight_grams", b"_weight_grams", "fill_percent", b"fill_percent", "weight_grams", b"weight_grams"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__fill_percent: _TypeAlias = _typing.Literal["fill_percent"]  # noqa: Y015
+    _WhichOneofArgType__fill_percent: _TypeAlias = _typing.Literal["_fill_percent", b"_fill_percent"]  # noqa: Y015
+    _WhichOneofReturnType__weight_grams: _TypeAlias = _typing.Literal["weight_grams"]  # noqa: Y015
+    _WhichOneofArgType__weight_grams: _TypeAlias = _typing.Literal["_weight_grams", b"_weight_grams"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__fill_percent) -> _WhichOneofReturnType__fill_percent | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__weight_grams) -> _WhichOneofReturnType__weight_grams | None: ...
+
+Global___Readings: _TypeAlias = Readings  # noqa: Y015

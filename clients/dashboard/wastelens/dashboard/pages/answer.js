@@ -7,7 +7,7 @@ const UNSURE = "#cccccc";
 const streamsSeen = [];
 
 export const element = (id) => document.getElementById(id);
-const words = (name) => name.replaceAll("_", " ");
+export const words = (name) => name.replaceAll("_", " ");
 
 function colourOf(item) {
   if (item.hazard) return HAZARD;
@@ -16,7 +16,7 @@ function colourOf(item) {
   return COLOURS[streamsSeen.indexOf(item.stream) % COLOURS.length];
 }
 
-function make(tag, className, ...children) {
+export function make(tag, className, ...children) {
   const node = Object.assign(document.createElement(tag), { className });
   node.append(...children);
   return node;

@@ -1,0 +1,1 @@
+"""Conveyor cameras: following items from frame to frame, and counting each once."""

@@ -1,0 +1,1 @@
+"""Made-up pictures and belts with known truth, for the demo and for measuring."""
