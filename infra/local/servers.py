@@ -164,7 +164,7 @@ http {{
 class Balancer(Program):
     def __init__(self, folder: Path, port: int, replicas: Mapping[str, list[str]]) -> None:
         servers = {
-            name: " ".join(f"server {address} fail_timeout=1s;" for address in addresses)
+            name: " ".join(f"server {one} fail_timeout=1s max_conns=96;" for one in addresses)
             for name, addresses in replicas.items()
         }
         kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")

@@ -57,7 +57,7 @@ def closed_loop(make_caller, images, callers=8):
     return rate * (time.perf_counter() - started)
 
 
-async def offered(cluster, key, images, rate):
+async def offered(cluster, address, key, images, rate):
     """Sends at a fixed rate, whatever comes back, and never retries."""
     bodies = [requests.detect(image, profile="fast") for image in images]
     for body in bodies:
@@ -74,7 +74,9 @@ async def offered(cluster, key, images, rate):
         results.append((status, time.perf_counter() - sent))
 
     async with (
-        grpc.aio.insecure_channel(cluster.address, BASE_OPTIONS) as channel,
+        grpc.aio.insecure_channel(
+            address, [*BASE_OPTIONS, ("grpc.lb_policy_name", "round_robin")]
+        ) as channel,
         asyncio.TaskGroup() as calls,
     ):
         detect = channel.unary_unary("/wastelens.v1.DetectionService/Detect")
@@ -99,9 +101,16 @@ def overload(cluster, key, images):
         fast = partial(client.detect, profile="fast")
         peak = max(load.requests_per_second(lambda: fast, images, SECONDS, n) for n in (4, 8, 16))
     yield "peak", f"{peak:.0f} a second"
-    for results, sent, seconds, memory in uvloop.run(
-        offered(cluster, key, images, OVERLOAD * peak)
-    ):
+    replicas = ",".join(cluster.programs[f"detection-{n}"].address for n in (1, 2))
+    for way, address in (("the balancer", cluster.address), ("the replicas", f"ipv4:{replicas}")):
+        yield "sent to", way
+        yield from described(
+            uvloop.run(offered(cluster, address, key, images, OVERLOAD * peak)), peak
+        )
+
+
+def described(rounds, peak):
+    for results, sent, seconds, memory in rounds:
         statuses = Counter(status for status, _ in results)
         waits = {name: [s for status, s in results if status == name] for name in statuses}
         times = "; ".join(

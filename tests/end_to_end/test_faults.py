@@ -61,7 +61,13 @@ class Fleet:
             return len(self.detect(requests.detect(photo, **options), 20, metadata=key).items)
         except grpc.RpcError as error:
             status = error.code().name
-        assert status in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "INTERNAL", "CANCELLED"), status
+        assert status in (
+            "UNAVAILABLE",
+            "DEADLINE_EXCEEDED",
+            "INTERNAL",
+            "CANCELLED",
+            "RESOURCE_EXHAUSTED",
+        ), status
         return None
 
     def over_http(self, photo, key, options):
@@ -69,7 +75,7 @@ class Fleet:
             reply = self.http.post("/v1/detect", params=options, content=photo, headers=dict(key))
         except httpx.TransportError:
             return None
-        assert reply.status_code in (200, 503, 504), reply.text
+        assert reply.status_code in (200, 429, 503, 504), reply.text
         return len(reply.json()["items"]) if reply.is_success else None
 
     def wait_for(self, count):

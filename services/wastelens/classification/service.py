@@ -37,7 +37,7 @@ class ClassificationService(ClassificationServiceServicer):
         self._cores, self._admission = cores, admission
         self._teachings = Admission(_MAX_TEACHINGS)
 
-    @rpc(ANYONE)
+    @rpc(ANYONE, is_busy=lambda service: service._admission.is_full())
     def Classify(
         self, request: messages.ClassifyRequest, context: grpc.ServicerContext
     ) -> messages.ClassifyResponse:

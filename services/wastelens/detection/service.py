@@ -54,7 +54,7 @@ class DetectionService(DetectionServiceServicer):
         self._streams.drain(0)
         self._admission.drain(seconds)
 
-    @rpc(ANYONE)
+    @rpc(ANYONE, is_busy=lambda service: service._admission.is_full())
     def Detect(self, request: DetectRequest, context: grpc.ServicerContext) -> DetectResponse:
         complete_detect(request)
         observation, site, image = arrival(request), self._sites.get(request.site_id), request.image

@@ -50,7 +50,7 @@ def serve(
         if listener is None:
             stopping.wait()
         elif not stopping.is_set():
-            _serve_http(process, listener, is_gateway, announce)
+            _serve_http(process, listener, is_gateway, announce, stopping)
 
 
 def _check_transport(settings: Settings) -> None:
@@ -64,7 +64,11 @@ def _check_transport(settings: Settings) -> None:
 
 
 def _serve_http(
-    process: Process, listener: socket.socket, is_gateway: bool, announce: Callable[[str], None]
+    process: Process,
+    listener: socket.socket,
+    is_gateway: bool,
+    announce: Callable[[str], None],
+    stopping: threading.Event,
 ) -> None:
     import uvicorn
 
@@ -89,8 +93,16 @@ def _serve_http(
     )
     address = host_and_port(reachable(settings.host), listener.getsockname()[1])
     url = f"{'https' if settings.tls_cert else 'http'}://{address}/"
+    server = uvicorn.Server(config)
+
+    def stop_in_time() -> None:
+        """A signal may come before uvicorn has put in its own handlers."""
+        stopping.wait()
+        server.should_exit = True
+
+    threading.Thread(target=stop_in_time, daemon=True).start()
     announce(f"Dashboard  {url}" if is_gateway else f"Metrics    {url}metrics")
-    uvicorn.Server(config).run([listener])
+    server.run([listener])
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -12,6 +12,7 @@ from wastelens.client.errors import exhausted, unavailable
 
 T = TypeVar("T")
 R = TypeVar("R")
+TOO_BUSY = "too busy: try again shortly"
 _WAITING_BYTES = 512 * 2**20
 _STUCK_SECONDS = 120
 
@@ -67,8 +68,8 @@ class Admission:
     def place(self, size: int = 0) -> Iterator[None]:
         with self._changed:
             self.check_open()
-            if self._calls >= self._limit or self._bytes + size > self._byte_limit:
-                raise exhausted("too busy: try again shortly")
+            if self.is_full() or self._bytes + size > self._byte_limit:
+                raise exhausted(TOO_BUSY)
             self._calls, self._bytes = self._calls + 1, self._bytes + size
         try:
             yield
@@ -76,6 +77,9 @@ class Admission:
             with self._changed:
                 self._calls, self._bytes = self._calls - 1, self._bytes - size
                 self._changed.notify_all()
+
+    def is_full(self) -> bool:
+        return self._calls >= self._limit
 
     def check_open(self) -> None:
         if self._draining:

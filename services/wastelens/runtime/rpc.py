@@ -12,6 +12,7 @@ from wastelens.client import WastelensError
 from wastelens.client.errors import describe, invalid
 from wastelens.runtime import metrics
 from wastelens.runtime.callers import ANYONE, SERVICES, Caller, Role, current_caller
+from wastelens.runtime.cores import TOO_BUSY
 from wastelens.runtime.gate import Gate, bearer_key
 
 Handler = TypeVar("Handler", bound=Callable[..., object])
@@ -20,14 +21,17 @@ _OPEN_METHOD = "/grpc.health.v1.Health/Check"
 _NOT_THE_CALLERS_FAULT = (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED)
 
 
-def rpc(roles: Role) -> Callable[[Handler], Handler]:
+def rpc(roles: Role, is_busy: Callable[[Any], bool] | None = None) -> Callable[[Handler], Handler]:
     """Names who may call a handler. An unmarked one is for services alone.
+
+    While `is_busy` says so of its service, calls are refused unread: in an overload, reading them
+    would take the time that answers need.
 
     A handler fails by raising WastelensError, or by passing on another service's error.
     """
 
     def marked(handler: Handler) -> Handler:
-        handler.roles = roles  # type: ignore[attr-defined]
+        handler.roles, handler.is_busy = roles, is_busy  # type: ignore[attr-defined]
         return handler
 
     return marked
@@ -55,10 +59,18 @@ def _as_refusal(error: Exception, method: str) -> WastelensError:
     return WastelensError(grpc.StatusCode.INTERNAL, "the server failed: its log has the cause")
 
 
+def _refusing(method: str) -> Any:
+    def refuse(_: object, context: grpc.ServicerContext) -> None:
+        metrics.CALLS.labels(method, grpc.StatusCode.RESOURCE_EXHAUSTED.name).inc()
+        context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, TOO_BUSY)
+
+    return grpc.stream_unary_rpc_method_handler(refuse)
+
+
 class Guard(grpc.ServerInterceptor):
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self._handlers: dict[str, Any] = {}
+        self._handlers: dict[str, tuple[Any, Callable[[], bool], Any]] = {}
 
     def intercept_service(
         self, continuation: Callable[..., Any], handler_call_details: grpc.HandlerCallDetails
@@ -69,9 +81,10 @@ class Guard(grpc.ServerInterceptor):
             if handler is None or path == _OPEN_METHOD:
                 return handler
             self._handlers[path] = self._guarded(path, handler)
-        return self._handlers[path]
+        guarded, is_busy, refusing = self._handlers[path]
+        return refusing if is_busy() else guarded
 
-    def _guarded(self, path: str, handler: Any) -> Any:
+    def _guarded(self, path: str, handler: Any) -> tuple[Any, Callable[[], bool], Any]:
         """Takes each request as a stream, so that a refused one is never read into memory."""
         behave = (
             handler.unary_unary
@@ -99,8 +112,11 @@ class Guard(grpc.ServerInterceptor):
 
         codecs = handler.request_deserializer, handler.response_serializer
         if handler.response_streaming:
-            return grpc.stream_stream_rpc_method_handler(stream, *codecs)
-        return grpc.stream_unary_rpc_method_handler(answer, *codecs)
+            guarded = grpc.stream_stream_rpc_method_handler(stream, *codecs)
+        else:
+            guarded = grpc.stream_unary_rpc_method_handler(answer, *codecs)
+        is_busy = getattr(behave, "is_busy", None)
+        return guarded, lambda: bool(is_busy and is_busy(behave.__self__)), _refusing(method)
 
     def _identify(self, context: grpc.ServicerContext) -> Caller:
         headers = dict(context.invocation_metadata())
