@@ -56,6 +56,7 @@ bench-fleet: .venv/installed-dev servers
 bench-data: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.importing
 	$(BIN)/python -m tests.benchmarks.scoring
+	$(BIN)/python -m tests.benchmarks.augmenting
 
 bench-belts: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.belts

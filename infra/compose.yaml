@@ -10,6 +10,7 @@ x-settings: &settings
   WASTELENS_CLASSIFICATION_ADDRESS: classification:50051
   WASTELENS_STORAGE_ADDRESS: storage:50051
   WASTELENS_ANALYTICS_ADDRESS: analytics:50051
+  WASTELENS_EVALUATION_ADDRESS: evaluation:50051
 
 x-database: &database
   WASTELENS_DATABASE_URL: postgresql://wastelens:${POSTGRES_PASSWORD:?set it in infra/.env}@postgresql/wastelens
@@ -35,6 +36,13 @@ x-detection: &detection
     <<: [*settings, *triton]
   networks:
     default: {aliases: [detection]}
+
+x-worker: &worker
+  <<: *service
+  image: wastelens-training
+  build: {context: .., dockerfile: infra/Dockerfile, target: training}
+  environment:
+    <<: [*settings, *database]
 
 services:
   # Two services, since scaled copies of one would share a volume and so an outbox.
@@ -68,6 +76,21 @@ services:
     environment:
       <<: [*settings, *database]
     volumes: [analytics:/data]
+
+  evaluation:
+    <<: *service
+    command: [serve, --only, evaluation]
+    volumes: [evaluation:/data]
+
+  training:
+    <<: *worker
+    command: [serve, --only, training]
+    volumes: [training:/data]
+
+  augmentation:
+    <<: *worker
+    command: [serve, --only, augmentation]
+    volumes: [augmentation:/data]
 
   gateway:
     <<: *service
@@ -115,6 +138,9 @@ volumes:
   classification:
   storage:
   analytics:
+  evaluation:
+  training:
+  augmentation:
   gateway:
   postgresql:
   minio:

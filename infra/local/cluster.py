@@ -22,6 +22,7 @@ REPLICAS = {
     "analytics": 1,
     "evaluation": 1,
     "training": 1,
+    "augmentation": 1,
     "classification": 1,
     "detection": 2,
 }
@@ -71,7 +72,7 @@ class Cluster:
             database = postgresql.fresh_settings()
             self.database_url = database["database_url"]
             own = {"storage": database | minio.fresh_settings(), "analytics": database}
-            own["training"] = database
+            own["training"] = own["augmentation"] = database
             own["detection"] = own["classification"] = {"triton_address": triton.address}
             self.services = {
                 name: Service(name, folder, port, shared | own.get(service, {}))

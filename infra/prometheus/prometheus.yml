@@ -11,4 +11,7 @@ scrape_configs:
           - classification:8080
           - storage:8080
           - analytics:8080
+          - evaluation:8080
+          - training:8080
+          - augmentation:8080
           - gateway:8080

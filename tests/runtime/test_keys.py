@@ -15,6 +15,7 @@ from wastelens.client import AsyncClient
 from wastelens.client.channels import bearer
 from wastelens.v1 import (
     analytics_pb2,
+    augmentation_pb2,
     classification_pb2,
     detection_pb2,
     evaluation_pb2,
@@ -29,6 +30,7 @@ METHODS = [
     method
     for module in (
         analytics_pb2,
+        augmentation_pb2,
         classification_pb2,
         detection_pb2,
         evaluation_pb2,

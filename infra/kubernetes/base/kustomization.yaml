@@ -4,12 +4,15 @@ namespace: wastelens
 resources:
   - ../../nginx
   - analytics.yaml
+  - augmentation.yaml
   - balancer.yaml
   - classification.yaml
   - detection.yaml
+  - evaluation.yaml
   - gateway.yaml
   - network.yaml
   - storage.yaml
+  - training.yaml
   - triton.yaml
 patches:
   - path: every-service.yaml
@@ -24,4 +27,5 @@ configMapGenerator:
       - WASTELENS_CLASSIFICATION_ADDRESS=classification:50051
       - WASTELENS_STORAGE_ADDRESS=storage:50051
       - WASTELENS_ANALYTICS_ADDRESS=analytics:50051
+      - WASTELENS_EVALUATION_ADDRESS=evaluation:50051
       - WASTELENS_TRITON_ADDRESS=triton:8001

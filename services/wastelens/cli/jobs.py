@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from wastelens.client import Client
     from wastelens.v1.jobs_pb2 import Job, JobProgress, JobResult
 
-SERVICES = ["storage", "training"]
+_WITH_JOBS = ["training", "augmentation"]
+SERVICES = ["storage", *_WITH_JOBS]
 detach = click.option("--detach", is_flag=True, help="With --server: print the job's id, and end.")
 
 
@@ -71,8 +72,12 @@ def print_result(result: "JobResult") -> None:
         click.echo(line, err=True)
     if version := result.version:
         print_line(version)
-        advice = f"Next: `wastelens evaluate {version}`, then `wastelens model promote {version}`."
-        click.echo(advice, err=True)
+        advice = f"`wastelens evaluate {version}`, then `wastelens model promote {version}`"
+        if "@" in version:
+            advice = f"`wastelens train {version}`"
+        elif version.startswith("gan."):
+            advice = f"`wastelens augment DATASET --method gan --gan {version}`"
+        click.echo(f"Next: {advice}.", err=True)
 
 
 def follow(client: "Client", job_id: str, is_local: bool, as_json: bool) -> None:
@@ -112,7 +117,7 @@ def started(client: "Client", job: "Job", server: str | None, detach: bool, as_j
 
 @click.group()
 def job() -> None:
-    """Follow and cancel trainings."""
+    """Follow and cancel trainings and augmentations."""
 
 
 @job.command("list")
@@ -121,7 +126,7 @@ def job() -> None:
 @options.data_dir
 def list_jobs(as_json: bool, server: str | None, data_dir: Path | None) -> None:
     """List the jobs, oldest first."""
-    with connect(server, ["training"], data_dir=data_dir) as client:
+    with connect(server, _WITH_JOBS, data_dir=data_dir) as client:
         jobs = client.jobs()
     if as_json:
         for one in jobs:
@@ -155,5 +160,5 @@ def watch(job_id: str, as_json: bool, server: str | None, data_dir: Path | None)
 @options.data_dir
 def cancel(job_id: str, server: str | None, data_dir: Path | None) -> None:
     """End a job, and delete its checkpoint."""
-    with connect(server, ["training"], data_dir=data_dir) as client:
+    with connect(server, _WITH_JOBS, data_dir=data_dir) as client:
         print_line(f"{client.cancel_job(job_id).job_id} is cancelled.")

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from wastelens.cli.augment import augment, train_gan
 from wastelens.cli.backup import backup, restore
 from wastelens.cli.classify import classify
 from wastelens.cli.datasets import dataset
@@ -42,7 +43,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(serve, detect, classify, teach, site, rules, model, dataset, train, evaluate),
-        *(optimise, ablate, job),
+        *(augment, train_gan, optimise, ablate, job),
         *(watch, demo, device, picture, backup, restore),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

@@ -12,6 +12,7 @@ _SERVICES = (
     "analytics",
     "evaluation",
     "training",
+    "augmentation",
     "gateway",
 )
 

@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def _training() -> Iterator[None]:
-    from wastelens.training.environment import check_train_extra
-    from wastelens.training.errors import TrainingError
+    from wastelens.training.errors import TrainingError, check_train_extra
     from wastelens.training.progress import show_progress
 
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

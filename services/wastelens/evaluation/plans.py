@@ -15,6 +15,7 @@ from wastelens.v1.evaluation_pb2 import Contender, EvaluateRequest
 from wastelens.v1.storage_pb2 import (
     MODEL_KIND_CLASSIFIER,
     MODEL_KIND_DETECTOR,
+    MODEL_KIND_GAN,
     GetModelRequest,
     ListSitesRequest,
     Model,
@@ -119,6 +120,10 @@ def _entrant(contender: Contender, model: Model | None, serving: Site) -> Entran
     if not contender.HasField("model"):
         title = contender.title[:100] or "results"
         return Entrant(title, "results", site, _unpacked(title, contender.coco_results_zlib))
+    if model and model.kind == MODEL_KIND_GAN:
+        raise invalid(
+            f"{model.version} is a GAN: evaluate a model that was trained on its pictures"
+        )
     if model:
         fields = {MODEL_KIND_DETECTOR: site.detector, MODEL_KIND_CLASSIFIER: site.classifier}
         fields.get(model.kind, site.model).CopyFrom(model)

@@ -15,6 +15,7 @@ from wastelens.runtime.server import DRAIN_SECONDS, Check
 from wastelens.runtime.shelf import Shelf
 from wastelens.v1 import (
     analytics_pb2_grpc,
+    augmentation_pb2_grpc,
     classification_pb2_grpc,
     detection_pb2_grpc,
     evaluation_pb2_grpc,
@@ -25,6 +26,7 @@ from wastelens.v1 import (
 if TYPE_CHECKING:
     from wastelens.detection.outbox import Outbox
     from wastelens.runtime.database import Database
+    from wastelens.runtime.jobs.calls import JobCalls
 
 # Under load, waiting a little makes one write of many answers.
 _GATHER_SECONDS = 0.25
@@ -147,16 +149,28 @@ def add_evaluation(process: Process) -> Check:
     return lambda: None  # it loads nothing until it is called
 
 
+def _with_jobs(process: Process, service: "JobCalls") -> Check:
+    process.stack.callback(service.ledger.database.close)
+    process.stack.callback(service.worker.close)
+    process.drains.append(service.worker.close)
+    process.repeat(f"{service.ledger.queue} jobs", service.worker.tend, 1)
+    return _opened(process, service.ledger.database)
+
+
 def add_training(process: Process) -> Check:
     from wastelens.training.service import TrainingService
 
     service = TrainingService(process.settings, process.storage, process.sites, process.one_off)
-    process.stack.callback(service.ledger.database.close)
-    process.stack.callback(service.worker.close)
-    process.drains.append(service.worker.close)
     training_pb2_grpc.add_TrainingServiceServicer_to_server(service, process.server.grpc)
-    process.repeat("jobs", service.worker.tend, 1)
-    return _opened(process, service.ledger.database)
+    return _with_jobs(process, service)
+
+
+def add_augmentation(process: Process) -> Check:
+    from wastelens.augmentation.service import AugmentationService
+
+    service = AugmentationService(process.settings, process.storage, process.sites, process.one_off)
+    augmentation_pb2_grpc.add_AugmentationServiceServicer_to_server(service, process.server.grpc)
+    return _with_jobs(process, service)
 
 
 PARTS: dict[str, Callable[[Process], Check]] = {
@@ -166,4 +180,5 @@ PARTS: dict[str, Callable[[Process], Check]] = {
     "analytics": add_analytics,
     "evaluation": add_evaluation,
     "training": add_training,
+    "augmentation": add_augmentation,
 }

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from wastelens.learning import masks
-from wastelens.learning.public_sets import category_mask
+from wastelens.learning.public_sets import category_mask, is_any_of
 from wastelens.learning.scene import Scene
 from wastelens.vision import boxes
 from wastelens.vision.arrays import Floats, Mask, Pixels
@@ -15,6 +15,7 @@ from wastelens.vision.arrays import Floats, Mask, Pixels
 _MIN_SIDE = 28  # pixels, geometric mean; smaller items hold too little to enlarge
 _MAX_SIDE = 256
 _MIN_CONTRAST = 12
+_MIN_SHARE_OF_PHOTO = 0.05
 # Clear or white parts of these match the backdrop, and leave bites in the mask.
 _OFTEN_PALE = category_mask("glass", "plastic", "paper", "metal")
 
@@ -43,7 +44,7 @@ def from_plain_backdrop(scene: Scene) -> Iterator[Cutout]:
         inside = np.zeros(contrast.shape, bool)
         inside[top:bottom, left:right] = True
         mask = masks.largest_region(inside & (contrast > _MIN_CONTRAST))
-        if 0.5 < masks.solidity(mask) < 0.85 and scene.categories[index] @ _OFTEN_PALE:
+        if 0.5 < masks.solidity(mask) < 0.85 and is_any_of(scene.categories[index], _OFTEN_PALE):
             mask = masks.largest_region(mask, convex=True)
         if _fits(mask, scene.xyxy[index]):
             yield _lift(scene.pixels, mask, scene.categories[index], contrast)
@@ -55,6 +56,13 @@ def from_any_backdrop(scene: Scene) -> Iterator[Cutout]:
         mask = masks.grab_cut(scene.pixels, scene.xyxy[index])
         if _fits(mask, scene.xyxy[index]):
             yield _lift(scene.pixels, mask, scene.categories[index])
+
+
+def from_whole_photo(pixels: Pixels, within_xyxy: Floats) -> Iterator[Cutout]:
+    """The one item of a photo that has no box."""
+    mask = masks.grab_cut(pixels, within_xyxy)
+    if mask.mean() > _MIN_SHARE_OF_PHOTO and masks.solidity(mask) > 0.72:
+        yield _lift(pixels, mask, category_mask())
 
 
 def _standing_alone(scene: Scene) -> list[int]:

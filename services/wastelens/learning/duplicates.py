@@ -46,18 +46,23 @@ def _fingerprints(thumbnails: Pixels) -> Floats:  # (n, (side - 2) ** 2)
     return np.asarray(edges / (np.linalg.norm(edges, axis=1, keepdims=True) + 1e-6))
 
 
-def likeness(paths: Sequence[Path], originals: Sequence[Path]) -> Floats:
-    """For each path, from 0 to 1, how like the closest original it is."""
-    own, others = (
-        np.stack([thumbnail(decode(path.read_bytes(), DECODED_SIDE).pixels) for path in some])
-        for some in (paths, originals)
-    )
-    known = _fingerprints(others)
-    return np.max([(_fingerprints(_posed(own, pose)) @ known.T).max(1) for pose in range(8)], 0)  # type: ignore[no-any-return]
+class Originals:
+    def __init__(self, thumbnails: Sequence[Pixels]) -> None:
+        self._known = _fingerprints(np.stack(thumbnails))
+
+    def are_copied_by(self, thumbnails: Pixels) -> Mask:
+        prints = (_fingerprints(_posed(thumbnails, pose)) for pose in range(8))
+        return np.asarray(
+            np.max([(one @ self._known.T).max(1) for one in prints], 0) > _MIN_LIKENESS
+        )
 
 
 def copies_of(paths: Sequence[Path], originals: Sequence[Path]) -> Mask:
-    return likeness(paths, originals) > _MIN_LIKENESS
+    own, others = (
+        [thumbnail(decode(path.read_bytes(), DECODED_SIDE).pixels) for path in some]
+        for some in (paths, originals)
+    )
+    return Originals(others).are_copied_by(np.stack(own))
 
 
 def near_duplicates(thumbnails: Pixels) -> Iterator[tuple[int, int]]:

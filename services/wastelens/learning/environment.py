@@ -2,9 +2,8 @@
 
 from importlib.util import find_spec
 
-from wastelens.training.errors import TrainingError
-
-_TRAIN_EXTRA = ("torch", "timm", "onnx", "cv2", "safetensors")
+_TRAIN_EXTRA = ("torch", "timm", "onnx", "safetensors")
+INSTALL_ADVICE = "in the checkout, run pip install '.[train]'"
 TRAINING_ENVIRONMENT = {
     # glibc otherwise hands each large tensor back to the kernel, and faults it in again next step.
     "MALLOC_MMAP_THRESHOLD_": str(2**31),
@@ -18,10 +17,3 @@ TRAINING_ENVIRONMENT = {
 
 def missing_libraries() -> list[str]:
     return [name for name in _TRAIN_EXTRA if find_spec(name) is None]
-
-
-def check_train_extra() -> None:
-    if missing := missing_libraries():
-        raise TrainingError(
-            f"training needs {missing[0]}: in the checkout, run pip install '.[train]'"
-        )

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from wastelens.learning import masks
 from wastelens.learning.cutouts import Cutout
-from wastelens.learning.public_sets import category_mask
+from wastelens.learning.public_sets import category_mask, is_any_of
 from wastelens.learning.randomness import log_uniform
 from wastelens.learning.scene import Scene
 from wastelens.vision import boxes
@@ -55,7 +55,11 @@ def overlay(pixels: Pixels, rgba: Pixels, left: int, top: int) -> None:
 
 def _posed(cutout: Cutout, long_side: float, light: float, rng: Generator) -> Pixels:
     rgba = cutout.rgba
-    if cutout.clear_alpha is not None and cutout.categories @ _MAY_BE_CLEAR and rng.random() < 0.7:
+    if (
+        cutout.clear_alpha is not None
+        and is_any_of(cutout.categories, _MAY_BE_CLEAR)
+        and rng.random() < 0.7
+    ):
         body = rng.uniform(0.2, 0.7)
         rgba = rgba.copy()
         rgba[..., 3] = cv2.addWeighted(rgba[..., 3], body, cutout.clear_alpha, 1 - body, 0)

@@ -47,6 +47,11 @@ def category_mask(*categories: str) -> Floats:
     return np.array([name in categories for name in DEFAULT_CATEGORIES], np.float32)
 
 
+def is_any_of(categories: Floats, mask: Floats) -> bool:
+    """`categories` starts with the default ones, and may go on."""
+    return bool(categories[: len(mask)] @ mask)
+
+
 def _same(*names: str) -> dict[str, str]:
     return {name: name for name in names}
 

@@ -53,6 +53,7 @@ class Settings(BaseSettings):
     storage_address: str | None = None
     analytics_address: str | None = None
     training_address: str | None = None
+    augmentation_address: str | None = None
     evaluation_address: str | None = None
 
     # What services show each other. Unset means one that is kept in the data folder.

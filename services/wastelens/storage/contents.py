@@ -21,6 +21,7 @@ from wastelens.runtime.database import Database
 from wastelens.storage.objects import ObjectStore
 from wastelens.storage.tables import (
     dataset_images,
+    made_pictures,
     models,
     objects,
     picture_sources,
@@ -113,9 +114,8 @@ class Contents:
                 ).all()
                 self._for_all(self.store.delete, unused)
                 connection.execute(delete(objects).where(objects.c.sha256.in_(unused)))
-                connection.execute(
-                    delete(picture_sources).where(picture_sources.c.picture_id.in_(unused))
-                )
+                for table in (picture_sources, made_pictures):
+                    connection.execute(delete(table).where(table.c.picture_id.in_(unused)))
 
     def release_forgotten(self) -> bool:
         """Delete some of what a crash or an outage has left. Says whether there may be more."""

@@ -20,9 +20,10 @@ from wastelens.storage import registry, sweeping, versions
 from wastelens.storage.calls import Calls, checked_sha256
 from wastelens.storage.contents import BATCH_SIZE, TRANSFERS_AT_ONCE
 from wastelens.storage.picture_calls import erased_at, visible_pictures
-from wastelens.storage.tables import dataset_images, datasets
+from wastelens.storage.tables import dataset_images, datasets, made_pictures
 from wastelens.v1 import datasets_pb2 as messages
 from wastelens.v1.datasets_pb2 import Dataset, DatasetImage
+from wastelens.vision.origins import origin_of
 
 _SPLITS = ("train", "valid", "test")
 _MAX_IMAGES, _MAX_CLASSES = 5_000_000, 10_000
@@ -78,18 +79,27 @@ class DatasetCalls(Calls):
     def _add(
         self, dataset_id: int, start: int, images: Sequence[DatasetImage], dataset: Dataset
     ) -> None:
-        new = {}
+        new, made = {}, set[tuple[str, str]]()
         for image in images:
             _check_image(image, len(dataset.classes))
             if content := image.content:
                 image.picture_id = hashlib.sha256(content).hexdigest()
                 new[image.picture_id] = io.BytesIO(content)
+                if origin := origin_of(content):
+                    sources = [checked_sha256("a made picture's source", s) for s in origin.sources]
+                    made |= {(image.picture_id, source) for source in sources or [""]}
                 image.ClearField("content")
         reused = {checked_sha256("picture_id", image.picture_id) for image in images} - new.keys()
         with self.contents.adding(new, reused) as connection:
             if missing := reused and reused - visible_pictures(connection, reused):
                 raise not_found(f"no picture {min(missing)}")
-            erased = erased_at(connection, dataset.site_id, {*new, *reused})
+            if made:
+                rows = [{"picture_id": one, "source_id": source} for one, source in sorted(made)]
+                connection.execute(
+                    self.database.insert(made_pictures).on_conflict_do_nothing(), rows
+                )
+            erased = erased_at(connection, dataset.site_id, {*new, *reused, *(s for _, s in made)})
+            erased |= {one for one, source in made if source in erased}
             kept = [image for image in images if image.picture_id not in erased]
             versions.add_images(connection, dataset_id, start, kept)
             if erased:

@@ -18,6 +18,7 @@ from wastelens.storage.tables import (
     dataset_images,
     datasets,
     erasures,
+    made_pictures,
     model_pictures,
     models,
     picture_sources,
@@ -159,7 +160,12 @@ class PictureCalls(Calls):
 
 
 def _all_names(connection: Connection, name: str) -> set[str]:
-    """A review picture and the file that it was made from are the same picture."""
+    """A review picture and the file that it was made from are the same picture.
+
+    Pictures that augmentation made from it show it too.
+    """
     source, made = picture_sources.c.source_sha256, picture_sources.c.picture_id
     pairs = connection.execute(select(source, made).where((source == name) | (made == name)))
-    return {name, *(one for pair in pairs for one in pair)}
+    same = {name, *(one for pair in pairs for one in pair)}
+    showing = select(made_pictures.c.picture_id).where(made_pictures.c.source_id.in_(same))
+    return same | set(connection.scalars(showing))

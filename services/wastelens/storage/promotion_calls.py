@@ -22,6 +22,7 @@ from wastelens.v1.evaluation_pb2 import Comparison, Contender, EvaluateRequest, 
 from wastelens.v1.evaluation_pb2_grpc import EvaluationServiceStub
 from wastelens.v1.storage_pb2 import (
     MODEL_KIND_DETECTOR,
+    MODEL_KIND_GAN,
     MODEL_KIND_TAUGHT,
     Model,
     PromoteModelRequest,
@@ -122,6 +123,8 @@ class PromotionCalls(Calls):
         with self.database.reading() as connection:
             model = visible_model(connection, request.version)
             site_id = caller().site_or_all(request.site_id or model.site_id)
+            if model.kind == MODEL_KIND_GAN:
+                raise invalid(f"{model.version} is a GAN, which is for `wastelens augment`")
             if model.site_id not in (site_id, ALL_SITES):
                 raise invalid(f"{model.version} belongs to the site {model.site_id} alone")
             registry.check_site_exists(connection, site_id)

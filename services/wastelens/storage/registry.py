@@ -11,6 +11,7 @@ from wastelens.storage.tables import models, promotions, sites
 from wastelens.v1.storage_pb2 import (
     MODEL_KIND_CLASSIFIER,
     MODEL_KIND_DETECTOR,
+    MODEL_KIND_GAN,
     MODEL_KIND_TAUGHT,
     Model,
     ModelKind,
@@ -21,6 +22,7 @@ KIND_NAMES = {
     MODEL_KIND_TAUGHT: "taught",
     MODEL_KIND_DETECTOR: "detector",
     MODEL_KIND_CLASSIFIER: "classifier",
+    MODEL_KIND_GAN: "gan",
 }
 # The site id under which bundles for all sites are promoted.
 ALL_SITES = ""

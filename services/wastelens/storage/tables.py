@@ -110,6 +110,14 @@ picture_sources = Table(
     Column("picture_id", String, primary_key=True, index=True),
 )
 
+# The photos that each made picture shows parts of. One with none has an empty source.
+made_pictures = Table(
+    "made_pictures",
+    metadata,
+    Column("picture_id", String, primary_key=True),
+    Column("source_id", String, primary_key=True, index=True),
+)
+
 # So that a copy which is still in some replica's outbox is not stored later, nor a file that is
 # imported or taught again.
 erasures = Table(

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from wastelens.client.errors import invalid, not_found
 from wastelens.runtime.callers import caller
-from wastelens.storage.tables import dataset_images, datasets
+from wastelens.storage.tables import dataset_images, datasets, made_pictures
 from wastelens.v1.datasets_pb2 import Dataset, DatasetImage
 
 ARRIVING, READY, DELETED = "arriving", "ready", "deleted"
@@ -65,12 +65,25 @@ def finish(connection: Connection, dataset_id: int) -> Dataset:
     add_images(connection, dataset_id, 0, [])
     dataset = _locked(connection, dataset_id)
     check_name_is_free(connection, dataset)
+    _check_made_pictures(connection, dataset_id)
     newest = select(func.max(datasets.c.number)).filter_by(name=dataset.name)
     number = (connection.scalar(newest) or 0) + 1
     dataset.version = f"{dataset.name}@{number}"
     dataset.create_time.GetCurrentTime()
     _save_counted(connection, dataset_id, dataset, number=number, state=READY)
     return dataset
+
+
+def _check_made_pictures(connection: Connection, dataset_id: int) -> None:
+    pictures = select(dataset_images.c.picture_id).filter_by(dataset_id=dataset_id)
+    held_out = pictures.where(dataset_images.c.split != "train")
+    made, source = made_pictures.c.picture_id, made_pictures.c.source_id
+    if one := connection.scalar(select(made).where(made.in_(held_out)).limit(1)):
+        raise invalid(f"{one} is a made picture, so it can only be in train")
+    if one := connection.scalar(
+        select(made).where(made.in_(pictures), source.in_(held_out)).limit(1)
+    ):
+        raise invalid(f"{one} is made from a photo that this version holds out")
 
 
 def note_erased(connection: Connection, dataset_id: int, count: int) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 import onnx
 import torch
 
+from wastelens.learning.export import to_onnx, with_half_weights
 from wastelens.training.errors import TrainingError
-from wastelens.training.export import to_onnx, with_half_weights
 from wastelens.training.networks.base import STRIDES, Answers, Serving
 from wastelens.training.parity import check_parity
 from wastelens.training.recipe import DetectorRecipe

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 import torch
 
+from wastelens.learning.export import to_onnx, with_half_weights, with_int8_matmuls
 from wastelens.training.backbones import Backbone
-from wastelens.training.export import to_onnx, with_half_weights, with_int8_matmuls
 from wastelens.training.features import GRADE_PAIRS, Extractor, Features
 from wastelens.training.heads import Head, train_head
 from wastelens.training.members import MemberRecipe

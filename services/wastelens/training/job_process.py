@@ -4,10 +4,10 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from wastelens.learning.datasets.fetching import read_fetched
 from wastelens.learning.formats import DatasetError
 from wastelens.runtime.jobs.child import Report, serve_parent
 from wastelens.training.errors import TrainingError
-from wastelens.training.fetching import read_fetched
 from wastelens.training.orders import Order, Workplace
 from wastelens.training.progress import show_progress
 from wastelens.v1.jobs_pb2 import JobProgress

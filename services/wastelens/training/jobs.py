@@ -5,13 +5,13 @@ from pathlib import Path
 from wastelens.client.channels import DEFAULT_TIMEOUT_SECONDS
 from wastelens.client.limits import DEFAULT_SITE
 from wastelens.client.storage import upload_bundle
+from wastelens.learning.datasets.fetching import fetch_bundle, fetch_photos
+from wastelens.learning.environment import TRAINING_ENVIRONMENT
 from wastelens.runtime.jobs.child import run_in_child
 from wastelens.runtime.jobs.shift import Shift
 from wastelens.runtime.settings import Settings
 from wastelens.runtime.sites import SiteMirror
 from wastelens.training.advice import notes_on
-from wastelens.training.environment import TRAINING_ENVIRONMENT
-from wastelens.training.fetching import fetch_bundle, fetch_photos
 from wastelens.training.orders import Order, Workplace
 from wastelens.v1.datasets_pb2 import GetDatasetRequest
 from wastelens.v1.jobs_pb2 import JobProgress, JobResult

@@ -11,8 +11,8 @@ import cv2
 import torch
 from torch import distributed
 
+from wastelens.learning.environment import TRAINING_ENVIRONMENT
 from wastelens.training import loop
-from wastelens.training.environment import TRAINING_ENVIRONMENT
 from wastelens.training.errors import TrainingError
 from wastelens.training.progress import Progress, Watcher, log_checks
 

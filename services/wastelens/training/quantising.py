@@ -8,8 +8,8 @@ import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
+from wastelens.learning.export import with_half_weights
 from wastelens.training.errors import TrainingError
-from wastelens.training.export import with_half_weights
 from wastelens.vision.arrays import Pixels
 
 

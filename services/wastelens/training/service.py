@@ -8,6 +8,7 @@ import grpc
 from wastelens.client import WastelensError
 from wastelens.client.channels import DEFAULT_TIMEOUT_SECONDS as _SECONDS
 from wastelens.client.errors import invalid, not_found
+from wastelens.learning.environment import missing_libraries
 from wastelens.runtime.callers import ADMINS, caller
 from wastelens.runtime.jobs.calls import JobCalls
 from wastelens.runtime.jobs.ledger import Ledger
@@ -16,8 +17,7 @@ from wastelens.runtime.jobs.worker import Worker
 from wastelens.runtime.rpc import rpc
 from wastelens.runtime.settings import Settings
 from wastelens.runtime.sites import SiteMirror
-from wastelens.training.environment import check_train_extra, missing_libraries
-from wastelens.training.errors import TrainingError
+from wastelens.training.errors import TrainingError, check_train_extra
 from wastelens.v1.datasets_pb2 import GetDatasetRequest
 from wastelens.v1.jobs_pb2 import Job, JobResult
 from wastelens.v1.storage_pb2 import MODEL_KIND_DETECTOR, GetModelRequest, Model

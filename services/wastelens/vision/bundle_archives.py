@@ -10,18 +10,25 @@ from typing import IO
 import numpy as np
 
 from wastelens.vision.anchors import Anchors
-from wastelens.vision.bundles import RECORD_FILE, ClassifierRecord, DetectorRecord, load_bundle
+from wastelens.vision.bundles import (
+    RECORD_FILE,
+    ClassifierRecord,
+    DetectorRecord,
+    GanRecord,
+    load_bundle,
+)
 from wastelens.vision.calibration import load_calibration
 from wastelens.vision.decoding import Picture
 from wastelens.vision.detector import Detector
 from wastelens.vision.ensemble import Ensemble
+from wastelens.vision.generator import Generator
 
 MAX_BUNDLE_BYTES = 2**30
 _MAX_FILES = 64
 _PLAIN_NAME = re.compile(r"\w[\w.+-]{0,199}")
 
 
-def checked_record(archive: IO[bytes]) -> DetectorRecord | ClassifierRecord:
+def checked_record(archive: IO[bytes]) -> DetectorRecord | ClassifierRecord | GanRecord:
     try:
         with zipfile.ZipFile(archive) as files, tempfile.TemporaryDirectory() as folder:
             _check_entries(files.infolist())
@@ -43,9 +50,14 @@ def _check_entries(entries: list[zipfile.ZipInfo]) -> None:
             raise ValueError(f"expected files in no folder, got {entry.filename!r}")
 
 
-def _tried(folder: Path) -> DetectorRecord | ClassifierRecord:
+def _tried(folder: Path) -> DetectorRecord | ClassifierRecord | GanRecord:
     noise = np.random.default_rng(0).integers(0, 256, (256, 320, 3), np.uint8)
-    if json.loads((folder / RECORD_FILE).read_bytes()).get("kind") == "classifier":
+    kind = json.loads((folder / RECORD_FILE).read_bytes()).get("kind")
+    if kind == "gan":
+        gan = Generator(folder)
+        gan.draw(np.zeros(gan.record.latent_size), None)
+        return gan.record
+    if kind == "classifier":
         bundle = load_bundle(folder, ClassifierRecord)
         if odd := [m.name for m in bundle.record.members if not _PLAIN_NAME.fullmatch(m.name)]:
             raise ValueError(f"expected a plain name for a member, got {odd[0]!r}")

@@ -67,6 +67,18 @@ class ClassifierRecord(Record):
     temperature: float
 
 
+class GanRecord(Record):
+    """`labels` are its classes. A GAN that draws whole scenes has none."""
+
+    kind: Literal["gan"] = "gan"
+    network: str
+    objective: str
+    latent_size: int
+    steps: int
+    # The photos that it learnt from, which its pictures must never be judged beside.
+    picture_ids: tuple[str, ...]
+
+
 R = TypeVar("R", bound=Record)
 
 

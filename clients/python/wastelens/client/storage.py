@@ -23,7 +23,7 @@ from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 Answer = TypeVar("Answer")
 Kind = Literal["taught", "detector", "classifier"]
 _BUNDLES: tuple[Literal["detector", "classifier"], ...] = ("detector", "classifier")
-_BUNDLE_SUFFIXES = (".json", ".onnx", ".binpb", ".npz")
+_BUNDLE_SUFFIXES = (".json", ".onnx", ".binpb", ".npz", ".png")
 
 
 def model_upload(

@@ -24,6 +24,7 @@ from wastelens.client.training import TrainingCalls
 from wastelens.client.watching import watch
 from wastelens.v1.analytics_pb2 import ListDeviceStatusRequest
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceStub
+from wastelens.v1.augmentation_pb2_grpc import AugmentationServiceStub
 from wastelens.v1.classification_pb2 import TeachResponse
 from wastelens.v1.classification_pb2_grpc import ClassificationServiceStub
 from wastelens.v1.detection_pb2_grpc import DetectionServiceStub
@@ -52,6 +53,7 @@ class Client(DatasetCalls, EvaluationCalls, TrainingCalls):
         self._classification: ClassificationServiceStub = ClassificationServiceStub(self._channel)
         self._analytics = AnalyticsServiceStub(self._channel)
         self._evaluation = EvaluationServiceStub(self._channel)
+        self._augmentation = AugmentationServiceStub(self._channel)
         self._training = TrainingServiceStub(self._channel)
         self._storage = StorageServiceStub(self._channel)
 

@@ -1,10 +1,14 @@
-"""The blocking client's calls to the training service."""
+"""The blocking client's calls to the services that have jobs."""
 
 from collections.abc import Iterator
 
-from wastelens.client.errors import translated
+import grpc
+
+from wastelens.client.errors import WastelensError, translated
 from wastelens.client.storage import StorageCalls
 from wastelens.v1 import jobs_pb2
+from wastelens.v1.augmentation_pb2 import AugmentRequest, TrainGanRequest
+from wastelens.v1.augmentation_pb2_grpc import AugmentationServiceStub
 from wastelens.v1.jobs_pb2 import Job
 from wastelens.v1.training_pb2 import OptimiseRequest, TrainRequest
 from wastelens.v1.training_pb2_grpc import TrainingServiceStub
@@ -12,6 +16,7 @@ from wastelens.v1.training_pb2_grpc import TrainingServiceStub
 
 class TrainingCalls(StorageCalls):
     _training: TrainingServiceStub
+    _augmentation: AugmentationServiceStub
 
     def train(self, request: TrainRequest | str) -> Job:
         """Queue a training. A text is a data set's name, to be trained on with the defaults."""
@@ -22,21 +27,40 @@ class TrainingCalls(StorageCalls):
     def optimise(self, request: OptimiseRequest) -> Job:
         return self._call(self._training.Optimise, request)
 
+    def augment(self, request: AugmentRequest) -> Job:
+        return self._call(self._augmentation.Augment, request)
+
+    def train_gan(self, request: TrainGanRequest) -> Job:
+        return self._call(self._augmentation.TrainGan, request)
+
     def job(self, job_id: str) -> Job:
-        return self._call(self._training.GetJob, jobs_pb2.GetJobRequest(job_id=job_id))
+        return self._call(self._service_of(job_id).GetJob, jobs_pb2.GetJobRequest(job_id=job_id))
 
     def jobs(self) -> list[Job]:
-        pages = self._pages(self._training.ListJobs, jobs_pb2.ListJobsRequest(page_size=100))
-        return [job for page in pages for job in page.jobs]
+        """Of both services, or of the one that runs."""
+        found, failures = [], []
+        for service in (self._training, self._augmentation):
+            try:
+                pages = self._pages(service.ListJobs, jobs_pb2.ListJobsRequest(page_size=100))
+                found += [job for page in pages for job in page.jobs]
+            except WastelensError as error:
+                failures.append(error)
+                if error.code != grpc.StatusCode.UNIMPLEMENTED or failures[1:]:
+                    raise
+        return sorted(found, key=lambda job: job.create_time.ToNanoseconds())
 
     def watch_job(self, job_id: str) -> Iterator[Job]:
         """The job at each change, until it ends."""
         with translated(self._address):
-            news = self._training.WatchJob(jobs_pb2.WatchJobRequest(job_id=job_id))
+            news = self._service_of(job_id).WatchJob(jobs_pb2.WatchJobRequest(job_id=job_id))
             try:
                 yield from news
             finally:
                 news.cancel()
 
     def cancel_job(self, job_id: str) -> Job:
-        return self._call(self._training.CancelJob, jobs_pb2.CancelJobRequest(job_id=job_id))
+        request = jobs_pb2.CancelJobRequest(job_id=job_id)
+        return self._call(self._service_of(job_id).CancelJob, request)
+
+    def _service_of(self, job_id: str) -> TrainingServiceStub | AugmentationServiceStub:
+        return self._augmentation if job_id.startswith("augmentation-") else self._training

@@ -197,6 +197,7 @@ class Job(_message.Message):
     ERROR_FIELD_NUMBER: _builtins.int
     INTERRUPTION_COUNT_FIELD_NUMBER: _builtins.int
     job_id: _builtins.str
+    """Starts with the name of the service that has it."""
     title: _builtins.str
     site_id: _builtins.str
     """Empty if it belongs to no one site."""

@@ -30,8 +30,10 @@ class _ModelKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ModelKind.V
     MODEL_KIND_TAUGHT: _ModelKind.ValueType  # 1
     """A site's correction to the classifier, from Teach."""
     MODEL_KIND_DETECTOR: _ModelKind.ValueType  # 2
-    """The two kinds of bundle. Their content is a zip of the bundle's files."""
+    """The kinds of bundle. Their content is a zip of the bundle's files."""
     MODEL_KIND_CLASSIFIER: _ModelKind.ValueType  # 3
+    MODEL_KIND_GAN: _ModelKind.ValueType  # 4
+    """Makes training pictures, and never serves."""
 
 class ModelKind(_ModelKind, metaclass=_ModelKindEnumTypeWrapper): ...
 
@@ -39,8 +41,10 @@ MODEL_KIND_UNSPECIFIED: ModelKind.ValueType  # 0
 MODEL_KIND_TAUGHT: ModelKind.ValueType  # 1
 """A site's correction to the classifier, from Teach."""
 MODEL_KIND_DETECTOR: ModelKind.ValueType  # 2
-"""The two kinds of bundle. Their content is a zip of the bundle's files."""
+"""The kinds of bundle. Their content is a zip of the bundle's files."""
 MODEL_KIND_CLASSIFIER: ModelKind.ValueType  # 3
+MODEL_KIND_GAN: ModelKind.ValueType  # 4
+"""Makes training pictures, and never serves."""
 Global___ModelKind: _TypeAlias = ModelKind  # noqa: Y015
 
 @_typing.final

@@ -2,13 +2,12 @@
 
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from wastelens.client.limits import DATASET_TIMEOUT_SECONDS, LONG_TIMEOUT_SECONDS
 from wastelens.learning.datasets.stored import unpacked
 from wastelens.learning.formats import Dataset
-from wastelens.runtime.files import write_atomically
 from wastelens.v1 import datasets_pb2
 from wastelens.v1.storage_pb2 import ReadModelRequest
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
@@ -21,11 +20,12 @@ def fetch_photos(
     stored: datasets_pb2.Dataset,
     folder: Path,
     progress: Callable[[float], None],
+    splits: Sequence[str] = ("train", "valid"),
 ) -> None:
-    """The train and valid splits. The listing comes last, so that it marks a whole copy."""
+    """The listing comes last, so that it marks a whole copy."""
     if (folder / _LISTING).exists():
         return
-    listing, splits = datasets_pb2.CreateDatasetRequest(dataset=stored), ("train", "valid")
+    listing = datasets_pb2.CreateDatasetRequest(dataset=stored)
     total = sum(stored.image_counts.get(split, 0) for split in splits)
 
     def images() -> Iterator[datasets_pb2.DatasetImage]:
@@ -41,7 +41,8 @@ def fetch_photos(
                 progress(len(listing.images) / total)
 
     unpacked(stored, images(), folder)
-    write_atomically(folder / _LISTING, listing.SerializeToString())
+    (folder / "partial").write_bytes(listing.SerializeToString())
+    (folder / "partial").replace(folder / _LISTING)
 
 
 def read_fetched(folder: Path) -> Dataset:

@@ -57,8 +57,39 @@ def prepare(
         len(photo.annotations) for photo in photos
     ):
         notes.append(f"Left out {lost} boxes that repeat another or have no area.")
-    photos = _split(photos, surveyed, changes, notes)
-    return Prepared(replace(dataset, photos=photos), surveyed.facts, notes)
+    made = [photo for photo in photos if surveyed.facts[photo.name].origin]
+    real = [photo for photo in photos if not surveyed.facts[photo.name].origin]
+    dealt = _split(real, _among_real_photos(surveyed), changes, notes)
+    safe = _safe_to_train_on(made, real, dealt, surveyed.facts)
+    if len(safe) < len(made):
+        notes.append(f"Left out {len(made) - len(safe)} made pictures of photos now held out.")
+    return Prepared(replace(dataset, photos=dealt + safe), surveyed.facts, notes)
+
+
+def _among_real_photos(surveyed: Survey) -> Survey:
+    copies = ([n for n in group if not surveyed.facts[n].origin] for group in surveyed.copies)
+    return replace(surveyed, copies=[group for group in copies if group])
+
+
+def _safe_to_train_on(
+    made: list[LabelledPhoto],
+    before: list[LabelledPhoto],
+    dealt: list[LabelledPhoto],
+    facts: Mapping[str, Facts],
+) -> list[LabelledPhoto]:
+    """A made picture is never judged on, and never shows a photo that is."""
+    held_out = {facts[photo.name].sha256.hex() for photo in dealt if photo.split != "train"}
+    # A GAN's picture may show any photo that was in train when the GAN learnt.
+    moved_out = any(
+        new.split != "train" and old.split in ("", "train")
+        for old, new in zip(before, dealt, strict=True)
+    )
+    return [
+        replace(photo, split="train")
+        for photo in made
+        if (origin := facts[photo.name].origin)
+        and not (held_out.intersection(origin.sources) or (origin.gan and moved_out))
+    ]
 
 
 def refuse_errors(dataset: Dataset) -> None:

@@ -1,27 +1,24 @@
 """Between a data set in memory and the storage service's messages."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from wastelens.client.requests import printable
 from wastelens.learning.datasets.preparing import Prepared
-from wastelens.learning.datasets.survey import Progress
+from wastelens.learning.datasets.survey import Facts, Progress
 from wastelens.learning.formats import Annotation, Dataset, DatasetError, LabelledPhoto
 from wastelens.v1 import datasets_pb2 as messages
 from wastelens.v1.types_pb2 import Box
 
 
-def image_messages(
-    prepared: Prepared, with_content: bool = True, progress: Progress = lambda *_: None
-) -> Iterator[messages.DatasetImage]:
-    """Without content, the pictures must be stored already."""
-    numbers = {name: number for number, name in enumerate(prepared.dataset.classes)}
-
+def image_message(
+    photo: LabelledPhoto, facts: Facts, class_numbers: Mapping[str, int], content: bytes = b""
+) -> messages.DatasetImage:
     def label(annotation: Annotation) -> messages.Label:
-        message = messages.Label(class_index=numbers[annotation.name])
+        message = messages.Label(class_index=class_numbers[annotation.name])
         if annotation.xyxy is not None:
             left, top, right, bottom = annotation.xyxy.tolist()
             message.box.CopyFrom(Box(left=left, top=top, right=right, bottom=bottom))
@@ -29,25 +26,31 @@ def image_messages(
             message.outline_xy.extend(annotation.outline_xy.ravel().tolist())
         return message
 
+    return messages.DatasetImage(
+        picture_id=facts.sha256.hex(),
+        content=content,
+        file_name=printable(photo.name),
+        split=photo.split,
+        width=facts.width,
+        height=facts.height,
+        labels=map(label, photo.annotations),
+        crowds=map(label, photo.crowds),
+        coco_id=photo.coco_id,
+    )
+
+
+def image_messages(
+    prepared: Prepared, with_content: bool = True, progress: Progress = lambda *_: None
+) -> Iterator[messages.DatasetImage]:
+    """Without content, the pictures must be stored already."""
+    numbers = {name: number for number, name in enumerate(prepared.dataset.classes)}
     for done, photo in enumerate(prepared.dataset.photos):
         progress(done, len(prepared.dataset.photos))
-        facts, content = (
-            prepared.facts[photo.name],
-            photo.path.read_bytes() if with_content else b"",
-        )
+        facts = prepared.facts[photo.name]
+        content = photo.path.read_bytes() if with_content else b""
         if with_content and hashlib.sha256(content).digest() != facts.sha256:
             raise DatasetError(f"{photo.name} changed during the import")
-        yield messages.DatasetImage(
-            picture_id=facts.sha256.hex(),
-            content=content,
-            file_name=printable(photo.name),
-            split=photo.split,
-            width=facts.width,
-            height=facts.height,
-            labels=map(label, photo.annotations),
-            crowds=map(label, photo.crowds),
-            coco_id=photo.coco_id,
-        )
+        yield image_message(photo, facts, numbers, content)
 
 
 def unpacked(

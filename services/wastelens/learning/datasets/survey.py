@@ -13,6 +13,7 @@ from wastelens.client.limits import MAX_IMAGE_BYTES
 from wastelens.learning import duplicates
 from wastelens.learning.formats import Dataset, LabelledPhoto, Problem
 from wastelens.vision.decoding import ImageError, decode
+from wastelens.vision.origins import Origin, origin_of
 
 _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-z]{20,}")
 _MADE_FROM = re.compile(
@@ -29,6 +30,7 @@ class Facts:
     width: int
     height: int
     sha256: bytes
+    origin: Origin | None = None  # of a made picture
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def survey(dataset: Dataset, cores: int = 2, progress: Progress = lambda *_: Non
         except (ImageError, OSError) as error:
             return Problem(photo.name, 0, str(error), is_error=True, photo=photo.name)
         thumbnails[row] = duplicates.thumbnail(picture.pixels)
-        return Facts(picture.width, picture.height, hashlib.sha256(data).digest())
+        return Facts(picture.width, picture.height, hashlib.sha256(data).digest(), origin_of(data))
 
     with ThreadPoolExecutor(cores) as pool:
         for start in range(0, len(photos), _BATCH):

@@ -24,10 +24,14 @@ _UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f\ud800-\udfff<>:"/\\|?*]|^[. ]|[. ]$')
 _MAX_STEM_BYTES = 200
 
 
-def write_dataset(dataset: Dataset, format: str, target: Path) -> None:
-    """To a new folder, or a zip file if the name says so. It appears whole or not at all."""
+def check_is_free(target: Path) -> None:
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise DatasetError(f"{target} exists: choose a new name")
+
+
+def write_dataset(dataset: Dataset, format: str, target: Path) -> None:
+    """To a new folder, or a zip file if the name says so. It appears whole or not at all."""
+    check_is_free(target)
     if dataset.has_class_labels and format != "folders":
         raise DatasetError(f"{format} needs boxes, and this set has none: use --format folders")
     files = {"yolo": _yolo, "coco": _coco, "voc": _voc, "folders": _folders}[format](dataset)

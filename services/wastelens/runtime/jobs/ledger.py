@@ -59,7 +59,8 @@ class Ledger:
     def add(self, request: Message, title: str, site_id: str) -> Job:
         """Or find the unfinished job with the same request."""
         kind, data = request.DESCRIPTOR.name, request.SerializeToString(deterministic=True)
-        job = Job(job_id=secrets.token_hex(4), title=title, site_id=site_id, state=JOB_STATE_QUEUED)
+        job_id = f"{self.queue}-{secrets.token_hex(4)}"
+        job = Job(job_id=job_id, title=title, site_id=site_id, state=JOB_STATE_QUEUED)
         job.create_time.GetCurrentTime()
         with self.database.writing(in_turn="jobs") as connection:
             rows = connection.execute(self._own.where(jobs.c.state.in_(UNFINISHED))).all()

@@ -50,6 +50,11 @@ def upgrade() -> None:
         _text("picture_id", primary_key=True, index=True),
     )
     op.create_table("erasures", *(_text(name, primary_key=True) for name in ("sha256", "site_id")))
+    op.create_table(
+        "made_pictures",
+        _text("picture_id", primary_key=True),
+        _text("source_id", primary_key=True, index=True),
+    )
     op.create_table("store_marks", _text("name", primary_key=True))
     op.create_table(
         "datasets",

@@ -1,0 +1,1 @@
+"""The augmentation service: more training pictures, made from a set's own."""

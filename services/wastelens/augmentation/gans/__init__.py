@@ -1,0 +1,1 @@
+"""The GANs. Training them needs torch; sampling does not."""
