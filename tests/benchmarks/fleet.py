@@ -132,6 +132,8 @@ def answering(cluster, admin, key, images):
                 f"{profile}, gRPC",
                 costs(cluster, partial(closed_loop, lambda d=detect: d, images)),
             )
+        beat = partial(closed_loop, lambda: lambda _: client.heartbeat(fill_percent=50), images)
+        yield "heartbeat", costs(cluster, beat)
     port = cluster.services["gateway"].port
     over_http = partial(
         load.http_caller, port, "/v1/detect?profile=fast", headers=dict(bearer(key))

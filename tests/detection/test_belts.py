@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import av
@@ -160,12 +161,17 @@ def test_a_sources_name_holds_no_password(source):
     assert without_secrets(source).partition("://")[2] in ("cam:554", "...")
 
 
+@contextmanager
 def watching(tmp_path, server, source):
     command = [WASTELENS, "watch", "--json", "--profile", "fast", "--server", server.address]
+    environment = os.environ | {"WASTELENS_SOURCE": source}
     with (tmp_path / "items").open("w") as items, (tmp_path / "log").open("w") as log:
-        return subprocess.Popen(
-            command, stdout=items, stderr=log, env=os.environ | {"WASTELENS_SOURCE": source}
-        )
+        watch = subprocess.Popen(command, stdout=items, stderr=log, env=environment)
+    try:
+        yield watch
+    finally:
+        watch.kill()
+        watch.wait()
 
 
 def test_rtsp_reconnects_reports_the_gap_and_keeps_the_password(tmp_path, server):
@@ -176,18 +182,16 @@ def test_rtsp_reconnects_reports_the_gap_and_keeps_the_password(tmp_path, server
         Rtsp(tmp_path, belt) as camera,
         watching(tmp_path, server, camera.url) as watch,
     ):
-        try:
-            camera.play_once_read(until=cut)
-            eventually(lambda: len(items.read_text().splitlines()) >= 3)
-            camera.kill()
-            eventually(lambda: "reconnecting" in log.read_text())
-            camera.start()
-            eventually(lambda: "gap of" in log.read_text(), seconds=60)
-            camera.play_once_read(until=len(belt.travel) - 1)
-            camera.kill()
-            eventually(lambda: log.read_text().count("reconnecting") == 2)
-        finally:
-            watch.send_signal(signal.SIGINT)
+        camera.play_once_read(until=cut)
+        eventually(lambda: len(items.read_text().splitlines()) >= 3)
+        camera.kill()
+        eventually(lambda: "reconnecting" in log.read_text())
+        camera.start()
+        eventually(lambda: "gap of" in log.read_text(), seconds=60)
+        camera.play_once_read(until=len(belt.travel) - 1)
+        camera.kill()
+        eventually(lambda: log.read_text().count("reconnecting") == 2)
+        watch.send_signal(signal.SIGINT)
         assert watch.wait(5) == 0
     assert ("6 items in" in log.read_text(), "hunter2" in log.read_text()) == (True, False), (
         log.read_text()
@@ -199,10 +203,7 @@ def test_mjpeg_over_http(tmp_path, server):
         mjpeg_camera(belt_of(3, speeds=(0.2, 0.25))) as url,
         watching(tmp_path, server, url) as watch,
     ):
-        try:
-            eventually(lambda: "reconnecting" in (tmp_path / "log").read_text(), seconds=60)
-        finally:
-            watch.terminate()
+        eventually(lambda: "reconnecting" in (tmp_path / "log").read_text(), seconds=60)
     assert len((tmp_path / "items").read_text().splitlines()) == 3
 
 

@@ -94,7 +94,7 @@ def test_health_and_reflection(server):
     with grpc.insecure_channel(server.address) as channel:
         services = ProtoReflectionDescriptorDatabase(channel).get_services()
         ours = [name for name in services if name.startswith("wastelens.v1.")]
-        assert len(ours) == 6
+        assert len(ours) == 7
         for name in ["", *ours]:
             reply = health_pb2_grpc.HealthStub(channel).Check(
                 health_pb2.HealthCheckRequest(service=name)

@@ -162,7 +162,7 @@ def test_a_replica_outlasts_a_lost_model_and_an_empty_database(tmp_path, battery
             eventually(replica.is_serving)
             lost = office.client.add_model(SHIPPED_DETECTOR)
             (office.data_dir / "objects" / lost.content_sha256).unlink()
-            office.client.promote(lost.version)
+            office.client.promote(lost.version, force=True)
             office.client.update_site("default", rule_set_text("germany"))
             eventually(lambda: answer().decision.stream == "sammelstelle")
             assert answer(device).model_version != lost.version

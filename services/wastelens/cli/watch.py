@@ -131,7 +131,8 @@ def watch(
     services = ["detection", "classification"] if belt["profile"] == "accurate" else ["detection"]
     widths = {"time": 24, "track": 0, "category": 10, "confidence": 0, "stream": 20, "position": 12}
     table, tally = None if as_json else Table(widths | {"velocity": 0}), _Tally()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         client = stack.enter_context(connect(server, services, rules=rules, data_dir=data_dir))
         video = stack.enter_context(closing(Video(source, _say)))
