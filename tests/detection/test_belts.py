@@ -201,7 +201,7 @@ def test_rtsp_reconnects_reports_the_gap_and_keeps_the_password(tmp_path, server
 def test_mjpeg_over_http(tmp_path, server):
     with (
         mjpeg_camera(belt_of(3, speeds=(0.2, 0.25))) as url,
-        watching(tmp_path, server, url) as watch,
+        watching(tmp_path, server, url),
     ):
         eventually(lambda: "reconnecting" in (tmp_path / "log").read_text(), seconds=60)
     assert len((tmp_path / "items").read_text().splitlines()) == 3
