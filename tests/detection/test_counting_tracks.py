@@ -80,6 +80,11 @@ def test_an_item_that_is_first_seen_just_past_the_line_counts():
     assert len(count(frames)) == 2
 
 
+def test_a_neck_that_sticks_out_of_its_bottle_is_no_item():
+    frames = [[[x - 150, 60, x, 160], [x - 20, 95, x + 15, 125]] for x in range(0, 1200, 20)]
+    assert len(count(frames)) == 1
+
+
 def test_items_at_speeds_of_their_own():
     frames = [[can(n * speed - 50, 100 + 15 * speed) for speed in (12, 24, 40)] for n in range(99)]
     assert len(count(frames)) == 3

@@ -14,6 +14,8 @@ _HYSTERESIS, _MIN_TRAVEL = 0.008, 0.02
 _MIN_SIGHTINGS = 3
 _MIN_PRESENCE = 0.2
 _SAME_ITEM_SHARE = 0.7
+# A cap or a neck, far smaller than its bottle, sticks further out of the bottle's box.
+_PART_SHARE, _MAX_PART_AREA = 0.45, 0.2
 
 
 @dataclass(frozen=True)
@@ -103,4 +105,6 @@ class Counter:
         shares = np.maximum(
             boxes.share_inside(own, others)[0], boxes.share_inside(others, own)[:, 0]
         )
-        return bool((shares > _SAME_ITEM_SHARE).any())
+        ratios = boxes.area(others) / boxes.area(own)
+        is_part = (ratios < _MAX_PART_AREA) | (ratios > 1 / _MAX_PART_AREA)
+        return bool((shares > np.where(is_part, _PART_SHARE, _SAME_ITEM_SHARE)).any())
