@@ -19,7 +19,7 @@ from wastelens.client.errors import unavailable
 from wastelens.evaluation.service import Stand
 from wastelens.runtime.keys import new_key
 from wastelens.runtime.logs import configure_logging
-from wastelens.runtime.settings import Settings
+from wastelens.runtime.settings import Settings, environment_without_settings
 from wastelens.runtime.sites import SiteMirror
 from wastelens.v1.storage_pb2 import ListSitesResponse, Site
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
@@ -56,12 +56,11 @@ def open_stand(
 
 @contextmanager
 def _started(settings: dict[str, object]) -> Iterator[str]:
-    environment = {k: v for k, v in os.environ.items() if not k.upper().startswith("WASTELENS_")}
     with subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=environment,
+        env=environment_without_settings(),
         text=True,
         start_new_session=True,  # Ctrl-C is for the parent
     ) as process:

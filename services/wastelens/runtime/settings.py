@@ -111,3 +111,8 @@ class Settings(BaseSettings):
         if self.tls_cert or self.tls_ca:
             return self.own_tls
         return False if self.private_network or self.behind_proxy else None
+
+
+def environment_without_settings() -> dict[str, str]:
+    """For a child process, which must not inherit this one's keys and addresses."""
+    return {k: v for k, v in os.environ.items() if not k.upper().startswith("WASTELENS_")}

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import grpc
 
 from wastelens.client import WastelensError
-from wastelens.client.errors import invalid
 from wastelens.runtime.callers import ADMINS, READERS, caller, checked_id
 from wastelens.runtime.cores import Admission
 from wastelens.runtime.jobs.ledger import UNFINISHED, Entry, Ledger, no_such_job
 from wastelens.runtime.jobs.worker import Worker
+from wastelens.runtime.pages import numbered_page, page_size
 from wastelens.runtime.rpc import check_still_wanted, rpc
 from wastelens.v1 import jobs_pb2 as messages
 from wastelens.v1.jobs_pb2 import Job
@@ -42,11 +42,8 @@ class JobCalls:
     def ListJobs(
         self, request: messages.ListJobsRequest, context: grpc.ServicerContext
     ) -> messages.ListJobsResponse:
-        token = request.page_token or "0"
-        if request.page_size < 0 or not (token.isascii() and token.isdigit() and len(token) < 16):
-            raise invalid("expected a page_size of 0 or more, and an earlier answer's page_token")
-        size = min(request.page_size or _USUAL_PAGE, _LARGEST_PAGE)
-        entries = self.ledger.page(caller().sites, int(token), size + 1)
+        size = page_size(request.page_size, _USUAL_PAGE, _LARGEST_PAGE)
+        entries = self.ledger.page(caller().sites, numbered_page(request.page_token), size + 1)
         return messages.ListJobsResponse(
             jobs=[entry.job for entry in entries[:size]],
             next_page_token=str(entries[size - 1].position) if entries[size:] else "",

@@ -17,6 +17,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from wastelens.runtime.background import Repeating
 from wastelens.runtime.jobs.shift import InterruptionError, JobError, Shift
+from wastelens.runtime.settings import environment_without_settings
 from wastelens.v1.jobs_pb2 import JobProgress
 
 # Live traffic comes first.
@@ -27,12 +28,11 @@ Report = Callable[[JobProgress], None]
 
 def run_in_child(shift: Shift, module: str, order: Any, environment: Mapping[str, str]) -> Any:
     """`module` calls `serve_parent`. The order and the answer are JSON values."""
-    inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith("WASTELENS_")}
     with subprocess.Popen(
         [sys.executable, "-P", "-m", module],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=inherited | dict(environment),
+        env=environment_without_settings() | dict(environment),
         text=True,
         start_new_session=True,
     ) as child:
