@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install run servers cluster test lint protos train bench bench-belts bench-fleet bench-data fine-tuning ablations accuracy soak
+.PHONY: install run servers cluster test lint protos train bench bench-belts bench-fleet bench-data fine-tuning ablations gans accuracy soak
 
 install: .venv/installed
 
@@ -43,6 +43,9 @@ ablations: .venv/installed-dev
 		$(BIN)/wastelens ablate $$paper $(DATA)/materials \
 			--results tests/benchmarks/results/$$paper.json || exit; \
 	done
+
+gans: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks.gans
 
 accuracy: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.accuracy

@@ -77,8 +77,10 @@ services:
       <<: [*settings, *database]
     volumes: [analytics:/data]
 
+  # Scoring a GAN takes the training image.
   evaluation:
-    <<: *service
+    <<: *worker
+    environment: *settings
     command: [serve, --only, evaluation]
     volumes: [evaluation:/data]
 

@@ -1,3 +1,4 @@
+import json
 import math
 from dataclasses import replace
 
@@ -115,6 +116,14 @@ def test_a_gan_is_trained_as_a_job_and_registered_but_never_serves(photos, cli, 
     result = cli("train-gan", "items", "--steps", "1")
     assert result.stdout == "gan.1\n", result.stderr
     assert "is a GAN" in cli("model", "promote", "gan.1", "--force").stderr
+    scores = json.loads(cli("evaluate", "gan.1", "--json").stdout)["realism"]
+    assert [(row["model"], row["sample_count"]) for row in scores] == [
+        ("gan.1", 10),
+        ("real photos", 10),
+    ]
+    assert scores[0]["fid"] > scores[1]["fid"] > 0
+    assert 1 <= scores[0]["inception_score"] < scores[1]["inception_score"]
+    assert "only with another GAN" in cli("evaluate", "gan.1", "--against", "detector").stderr
     cli("model", "get", "gan.1", "copy")
     assert (tmp_path / "copy/preview.png").exists()
     assert Generator(tmp_path / "copy").record.labels == ("can", "jar")

@@ -13,7 +13,7 @@ spec:
     spec:
       containers:
         - name: wastelens
-          image: wastelens
+          image: wastelens-training  # for scoring a GAN
           args: [serve, --only, evaluation]
           resources:
             requests: {cpu: 500m, memory: 512Mi}

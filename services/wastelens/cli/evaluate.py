@@ -25,7 +25,11 @@ def _contender(text: str) -> str | Path:
 @click.command()
 @click.argument("model", default="detector")
 @click.option("--dataset", default="", metavar="NAME", help="Not the site's valid set.")
-@click.option("--split", type=click.Choice(["train", "valid", "test"]), default="valid")
+@click.option(
+    "--split",
+    type=click.Choice(["train", "valid", "test"]),
+    help="[default: valid; for a GAN, train]",
+)
 @click.option("--against", multiple=True, metavar="MODEL", help="Not the model in service.")
 @click.option("--profile", type=click.Choice(["fast", "accurate"]), help="Not both.")
 @click.option("--rules", "rule_set", metavar="NAME|FILE", help="In place of the site's rules.")
@@ -53,7 +57,7 @@ def _contender(text: str) -> str | Path:
 def evaluate(
     model: str,
     dataset: str,
-    split: str,
+    split: str | None,
     against: tuple[str, ...],
     profile: Literal["fast", "accurate"] | None,
     rule_set: str | None,
@@ -70,7 +74,7 @@ def evaluate(
 
     \b
     MODEL is one of:
-      a version from `wastelens model list`
+      a version from `wastelens model list`, a GAN's too
       detector, classifier                   the one in service
       shipped-detector, shipped-classifier
       FILE.json                              another tool's COCO results
@@ -96,7 +100,7 @@ def evaluate(
         result = client.evaluate(
             *map(_contender, (model, *against)),
             dataset=dataset,
-            split=split,
+            split=split or "",
             site_id=site_id,
             profile=profile,
             rule_set_toml=rules,
@@ -110,13 +114,25 @@ def evaluate(
     if as_json:
         fields = MessageToDict(result, True, preserving_proto_field_name=True)
         click.echo(json.dumps({name: value for name, value in fields.items() if name != "html"}))
+    elif result.realism:
+        _print_realism(result)
     else:
         _print(result)
         name = f"evaluation-{result.scores[0].model}-{result.dataset_version}-{result.split}"
         report = report or Path(re.sub(r"[^\w.@+-]", "_", name) + ".html")
-    if report:
+    if report and html:
         report.write_text(html, "utf-8")
         click.echo(f"Report: {report}", err=as_json)
+
+
+def _print_realism(result: "Evaluation") -> None:
+    rows = [[one.model, f"{one.fid:.1f}", f"{one.inception_score:.2f}"] for one in result.realism]
+    print_table(["", "FID", "Inception Score"], rows)
+    print_line(
+        f"{result.realism[0].sample_count} pictures each, against as many {result.split} photos"
+        f" of {result.dataset_version}, with the weights {result.realism[0].inception_weights}."
+        " Figures from other counts or weights do not compare."
+    )
 
 
 def _print(result: "Evaluation") -> None:

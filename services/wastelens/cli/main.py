@@ -13,6 +13,7 @@ from wastelens.cli.demo import demo
 from wastelens.cli.detect import detect
 from wastelens.cli.devices import device
 from wastelens.cli.evaluate import evaluate
+from wastelens.cli.experiments import ablate, compare_augmentation
 from wastelens.cli.jobs import job
 from wastelens.cli.models import model
 from wastelens.cli.pictures import picture
@@ -20,7 +21,6 @@ from wastelens.cli.serve import serve
 from wastelens.cli.sites import rules, site
 from wastelens.cli.teach import teach
 from wastelens.cli.train import optimise, train
-from wastelens.cli.train_here import ablate
 from wastelens.cli.watch import watch
 
 
@@ -43,7 +43,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(serve, detect, classify, teach, site, rules, model, dataset, train, evaluate),
-        *(augment, train_gan, optimise, ablate, job),
+        *(augment, train_gan, optimise, ablate, compare_augmentation, job),
         *(watch, demo, device, picture, backup, restore),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

@@ -1,8 +1,8 @@
-"""Trainings that run in the command's own process: those on a folder, and the ablations."""
+"""Trainings that run in the command's own process: those on a folder."""
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +12,6 @@ import click
 from wastelens.cli.bars import progress_bar
 from wastelens.cli.connection import connect, load_settings
 from wastelens.cli.jobs import print_result, progress_display
-from wastelens.cli.tables import print_table
 
 if TYPE_CHECKING:
     from wastelens.learning.formats import Dataset
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def _training() -> Iterator[None]:
+def training_errors() -> Iterator[None]:
     from wastelens.training.errors import TrainingError, check_train_extra
     from wastelens.training.progress import show_progress
 
@@ -34,13 +33,15 @@ def _training() -> Iterator[None]:
 
 
 @contextmanager
-def _read(path: Path, cores: int) -> Iterator["Dataset"]:
+def read_photos(
+    path: Path, cores: int, renames: Mapping[str, str] | None = None
+) -> Iterator["Dataset"]:
     from wastelens.learning.datasets.preparing import Changes, prepare
     from wastelens.learning.datasets.reading import open_dataset
 
     with open_dataset(path) as found:
         with progress_bar("Reading photos") as progress:
-            changes = Changes(keep_splits=bool(found.photos_in("valid")))
+            changes = Changes(renames or {}, keep_splits=bool(found.photos_in("valid")))
             prepared = prepare(found, changes, cores, progress)
         for note in prepared.notes:
             click.echo(note, err=True)
@@ -75,7 +76,7 @@ def run(
     """Without `out`, the result is registered, and the run's folder goes once it is."""
     path, settings = Path(request.dataset_version), load_settings(data_dir=data_dir)
     name, parent = path.resolve().name.removesuffix(".zip"), request.parent_version
-    with _training():
+    with training_errors():
         if request.classifier_recipe == "default-models":
             return _default_models(request, out or Path("runs/default"))
         from wastelens.training.advice import notes_on
@@ -100,7 +101,7 @@ def run(
         place = Workplace(
             name=name, run=folder, start=start, classifier=settings.classifier, cores=settings.cores
         )
-        with _read(path, settings.cores) as dataset, progress_display() as show:
+        with read_photos(path, settings.cores) as dataset, progress_display() as show:
             from wastelens.training.making import make
 
             made = make(order, dataset, place, lambda progress: show(progress.as_message()))
@@ -116,57 +117,3 @@ def run(
         result.version = client.add_model(made, parent_version=parent).version
     shutil.rmtree(folder)
     return print_result(result)
-
-
-@click.command()
-@click.argument("paper", type=click.Choice(["yolo-ec", "mrs-yolo"]))
-@click.argument("path", type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "--cpu-minutes",
-    default=20.0,
-    show_default=True,
-    type=click.FloatRange(0, 10**6, min_open=True),
-    help="For each row, summed over the cores.",
-)
-@click.option("--side", default=256, show_default=True, help="The input's long side, in pixels.")
-@click.option("--seed", default=0, type=click.IntRange(0))
-@click.option(
-    "--out",
-    default="runs/ablations",
-    show_default=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="For the checkpoints.",
-)
-@click.option(
-    "--results",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="For the finished rows.  [default: OUT/PAPER.json]",
-)
-def ablate(
-    paper: str,
-    path: Path,
-    cpu_minutes: float,
-    side: int,
-    seed: int,
-    out: Path,
-    results: Path | None,
-) -> None:
-    """Run a paper's ablation table on the labelled photos in PATH. Run it again to resume."""
-    if side < 64 or side % 32:
-        raise click.UsageError("--side: expected a multiple of 32, from 64")
-    name, cores = path.resolve().name, load_settings().cores
-    with _training(), _read(path, cores) as dataset:
-        from wastelens.training import ablations
-        from wastelens.training.photos import Photos, as_categories
-
-        table = ablations.ablate(
-            paper,
-            Photos.of(name, dataset.photos_in("train"), dataset.photos_in("valid")),
-            as_categories(dataset.photos_in("test")),
-            ablations.Conditions(data=name, cpu_minutes=cpu_minutes, input_side=side, seed=seed),
-            out / paper,
-            results or out / f"{paper}.json",
-            cores,
-        )
-    rows = [[name, *map(str, row.model_dump().values())] for name, row in table.rows.items()]
-    print_table(["row", "images seen", "M weights", "GFLOPs", "valid mAP50", "test mAP50"], rows)

@@ -1,6 +1,7 @@
 """From a request to what is to be scored on what, as far as the caller may see it."""
 
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,7 +16,6 @@ from wastelens.v1.evaluation_pb2 import Contender, EvaluateRequest
 from wastelens.v1.storage_pb2 import (
     MODEL_KIND_CLASSIFIER,
     MODEL_KIND_DETECTOR,
-    MODEL_KIND_GAN,
     GetModelRequest,
     ListSitesRequest,
     Model,
@@ -52,13 +52,30 @@ class Plan:
     entrants: list[Entrant]
 
 
-def make_plan(request: EvaluateRequest, storage: StorageServiceStub, default_rules: str) -> Plan:
+def named_models(request: EvaluateRequest, storage: StorageServiceStub) -> dict[str, Model]:
     _check(request)
-    models = {
+    return {
         one.model: _visible(storage.GetModel(GetModelRequest(version=one.model), _SECONDS))
         for one in request.contenders
         if one.HasField("model") and one.model not in _NOT_VERSIONS
     }
+
+
+def chosen_split(dataset: Dataset, split: str) -> str:
+    if not caller().covers(dataset.site_id):
+        raise not_found("no such data set at this key's sites: see `wastelens dataset list`")
+    if not dataset.image_counts.get(split):
+        others = ", ".join(name for name in SPLITS if dataset.image_counts.get(name))
+        raise invalid(f"{dataset.version} has no split {split[:80]!r}: it has {others}")
+    return split
+
+
+def make_plan(
+    request: EvaluateRequest,
+    models: Mapping[str, Model],
+    storage: StorageServiceStub,
+    default_rules: str,
+) -> Plan:
     first = models.get(request.contenders[0].model, Model())
     if request.dataset_version:
         dataset = storage.GetDataset(GetDatasetRequest(version=request.dataset_version), _SECONDS)
@@ -66,12 +83,7 @@ def make_plan(request: EvaluateRequest, storage: StorageServiceStub, default_rul
         scope = caller().site_or_all(request.site_id or first.site_id)
         question = FindValidSetRequest(site_id=scope, model_version=first.version)
         dataset = storage.FindValidSet(question, _SECONDS)
-    if not caller().covers(dataset.site_id):
-        raise not_found("no such data set at this key's sites: see `wastelens dataset list`")
-    split = request.split or "valid"
-    if not dataset.image_counts.get(split):
-        others = ", ".join(name for name in SPLITS if dataset.image_counts.get(name))
-        raise invalid(f"{dataset.version} has no split {split[:80]!r}: it has {others}")
+    split = chosen_split(dataset, request.split or "valid")
 
     site = _as_served(storage, caller().site(request.site_id or dataset.site_id or first.site_id))
     site.rule_set_toml = request.rule_set_toml or site.rule_set_toml or rule_set_text(default_rules)
@@ -120,10 +132,6 @@ def _entrant(contender: Contender, model: Model | None, serving: Site) -> Entran
     if not contender.HasField("model"):
         title = contender.title[:100] or "results"
         return Entrant(title, "results", site, _unpacked(title, contender.coco_results_zlib))
-    if model and model.kind == MODEL_KIND_GAN:
-        raise invalid(
-            f"{model.version} is a GAN: evaluate a model that was trained on its pictures"
-        )
     if model:
         fields = {MODEL_KIND_DETECTOR: site.detector, MODEL_KIND_CLASSIFIER: site.classifier}
         fields.get(model.kind, site.model).CopyFrom(model)

@@ -144,7 +144,9 @@ def add_evaluation(process: Process) -> Check:
     from wastelens.host.stand import open_stand
 
     settings, storage = process.settings, process.storage
-    service = EvaluationService(storage, partial(open_stand, settings, storage), settings.rules)
+    service = EvaluationService(
+        storage, partial(open_stand, settings, storage), settings.rules, settings.cores
+    )
     evaluation_pb2_grpc.add_EvaluationServiceServicer_to_server(service, process.server.grpc)
     return lambda: None  # it loads nothing until it is called
 

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-_TRAIN_EXTRA = ("torch", "timm", "onnx", "safetensors")
+_TRAIN_EXTRA = ("torch", "timm", "onnx", "safetensors", "torchmetrics")
 INSTALL_ADVICE = "in the checkout, run pip install '.[train]'"
 TRAINING_ENVIRONMENT = {
     # glibc otherwise hands each large tensor back to the kernel, and faults it in again next step.

@@ -25,9 +25,12 @@ _BATTERY_SHARE = 0.06
 
 
 class OwnScenes:
-    """Annotations are named as in `labels`."""
+    """Annotations are named as in `labels`. Unless `varied`, each photo is shown as it is."""
 
-    def __init__(self, photos: Sequence[LabelledPhoto], labels: Sequence[str], side: int) -> None:
+    def __init__(
+        self, photos: Sequence[LabelledPhoto], labels: Sequence[str], side: int, varied: bool = True
+    ) -> None:
+        self._varied = varied
         self._photos, self._labels, self._side = photos, list(labels), side
         self._one_hot = np.eye(len(labels), dtype=np.float32)
         self._long_side = round(_CLOSEST_ZOOM * side)
@@ -36,16 +39,20 @@ class OwnScenes:
         self._draws_batteries = "battery" in labels
 
     def draw(self, rng: Generator) -> Scene:
+        if not self._varied:
+            return transforms.plain_view(self._any(rng), self._side)
         if rng.random() < _EMPTY_SHARE:
             scene = Scene(draw_surface(self._side, rng), categories=self._one_hot[:0])
         else:
             usual = rng.random() < 0.7
             zoom = log_uniform(rng, *((0.8, 1.25) if usual else (0.5, _CLOSEST_ZOOM)))
-            scene = self._scene(int(rng.integers(len(self._photos))))
-            scene = transforms.random_view(scene, self._side, zoom, rng)
+            scene = transforms.random_view(self._any(rng), self._side, zoom, rng)
         if self._draws_batteries and rng.random() < _BATTERY_SHARE:
             scene = self._with_battery(scene, rng)
         return transforms.through_cheap_camera(scene, rng, rng.uniform(0, 1))
+
+    def _any(self, rng: Generator) -> Scene:
+        return self._scene(int(rng.integers(len(self._photos))))
 
     def _with_battery(self, scene: Scene, rng: Generator) -> Scene:
         category = self._one_hot[self._labels.index("battery")]

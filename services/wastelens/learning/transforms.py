@@ -20,6 +20,10 @@ _MAX_ERASED_SHARE = 0.3
 _NOISE_STEP = 320
 
 
+def plain_view(scene: Scene, side: int) -> Scene:
+    return _warped(scene, np.eye(2, 3) * side / max(scene.pixels.shape[:2]), side, side)
+
+
 def random_view(
     scene: Scene, side: int, zoom: float, rng: Generator, focus_xy: Floats | None = None
 ) -> Scene:

@@ -55,7 +55,7 @@ class EnsembleBuilder:
         rendered: Sequence[int] = (),
     ) -> Bundle[ClassifierRecord]:
         heads = [train_head(train, columns, rendered) for columns in self.extractor.columns]
-        votes = self._votes(heads, valid)
+        votes = self.votes(heads, valid)
         weights = search_weights(votes, valid.categories)
         temperature = fit_temperature(votes, weights, valid.categories)
         answers = dict(zip((m.name for m in self._members), votes, strict=True))
@@ -72,7 +72,7 @@ class EnsembleBuilder:
         anchors = _anchor_rows(train)
         Anchors(
             heads[0].answer(anchors.vectors[:, self.extractor.columns[0]])[0],
-            combine(self._votes(heads, anchors), weights, temperature),
+            combine(self.votes(heads, anchors), weights, temperature),
             anchors.categories.argmax(1),
         ).save(folder)
         record = ClassifierRecord(
@@ -91,7 +91,7 @@ class EnsembleBuilder:
         bundle.save_record()
         return bundle
 
-    def _votes(self, heads: Sequence[Head], features: Features) -> Floats:
+    def votes(self, heads: Sequence[Head], features: Features) -> Floats:
         members = zip(heads, self.extractor.columns, strict=True)
         return np.stack([head.answer(features.vectors[:, columns])[1] for head, columns in members])
 

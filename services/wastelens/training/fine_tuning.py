@@ -11,11 +11,11 @@ import torch
 from numpy.random import Generator
 from torch import nn
 
+from wastelens.learning.precision import avoid_slow_kernels, has_fast_bfloat16
 from wastelens.learning.scene import Scene
 from wastelens.learning.transforms import random_view, through_cheap_camera
 from wastelens.training.backbones import Backbone
 from wastelens.training.errors import TrainingError
-from wastelens.training.precision import avoid_slow_kernels, has_fast_bfloat16
 from wastelens.vision.arrays import Pixels
 from wastelens.vision.decoding import decode
 from wastelens.vision.resizing import resized

@@ -53,9 +53,15 @@ def _log_share(log_chances: Tensor, allowed: Tensor) -> Tensor:
     return log_chances.masked_fill(~allowed, -1e4).logsumexp(1)
 
 
-def train_head(features: Features, columns: slice, rendered: Sequence[int] = ()) -> Head:
+def train_head(
+    features: Features,
+    columns: slice,
+    rendered: Sequence[int] = (),
+    seed: int = 0,
+    steps: int = _STEPS,
+) -> Head:
     """`rendered` lists the labels whose crops are drawn and not photographed."""
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     vectors = torch.from_numpy(np.ascontiguousarray(features.vectors[:, columns]))
     categories, grades = torch.from_numpy(features.categories), torch.from_numpy(features.grades)
     rival_grades = grades.float() @ _SAME_CATEGORY > 0
@@ -67,8 +73,8 @@ def train_head(features: Features, columns: slice, rendered: Sequence[int] = ())
     max_blend = torch.where(categories[:, list(rendered)].any(1), _RENDER_BLEND, _BLEND)[:, None]
     head = Head(vectors, categories.shape[1])
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, _STEPS, pct_start=0.1)
-    for rows in torch.multinomial(draw_weights, _STEPS * _BATCH_SIZE, True).view(_STEPS, -1):
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, steps, pct_start=0.1)
+    for rows in torch.multinomial(draw_weights, steps * _BATCH_SIZE, True).view(steps, -1):
         blend = torch.rand(len(rows), 1) * max_blend[rows]
         stranger = vectors[torch.randint(len(vectors), rows.shape)]
         category_logits, grade_logits = head.logits(vectors[rows].lerp(stranger, blend))

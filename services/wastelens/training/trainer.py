@@ -10,10 +10,10 @@ from torch import Tensor, distributed, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from wastelens.learning.checkpoints import save_checkpoint
+from wastelens.learning.precision import avoid_slow_kernels, half_precision
 from wastelens.learning.scene import Scene
 from wastelens.training.errors import TrainingError
 from wastelens.training.networks.base import Network, Targets
-from wastelens.training.precision import avoid_slow_kernels, half_precision
 from wastelens.training.progress import Progress
 from wastelens.training.recipe import DetectorRecipe
 from wastelens.training.saved import Saved, notes_of

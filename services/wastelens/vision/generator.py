@@ -9,6 +9,7 @@ from wastelens.vision.backends import OnnxNetwork
 from wastelens.vision.bundles import GanRecord, load_bundle
 
 GENERATOR_FILE = "generator.onnx"
+SIDE = 128
 
 
 class Generator:

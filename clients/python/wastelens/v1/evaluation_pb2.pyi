@@ -89,9 +89,11 @@ class EvaluateRequest(_message.Message):
     SCORES_ONLY_FIELD_NUMBER: _builtins.int
     AGAINST_SERVING_FIELD_NUMBER: _builtins.int
     dataset_version: _builtins.str
-    """A version, or a name for its newest one. If empty, the set that PromoteModel would judge on."""
+    """A version, or a name for its newest one. If empty, the set that PromoteModel would judge on,
+    or that a GAN learnt from.
+    """
     split: _builtins.str
-    """"valid" if empty."""
+    """If empty "valid", or for a GAN "train"."""
     site_id: _builtins.str
     """Whose rules and other models to use. If empty: the data set's site, the model's, or "default"."""
     profile: _types_pb2.Profile.ValueType
@@ -183,6 +185,7 @@ class Evaluation(_message.Message):
     COMPARISONS_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     HTML_FIELD_NUMBER: _builtins.int
+    REALISM_FIELD_NUMBER: _builtins.int
     dataset_version: _builtins.str
     split: _builtins.str
     site_id: _builtins.str
@@ -200,6 +203,10 @@ class Evaluation(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What a reader must know, such as classes that a model lacks."""
 
+    @_builtins.property
+    def realism(self) -> _containers.RepeatedCompositeFieldContainer[Global___Realism]:
+        """For GANs, in place of all the above from `scores` on. The last is of real photos: the floor."""
+
     def __init__(
         self,
         *,
@@ -212,14 +219,50 @@ class Evaluation(_message.Message):
         comparisons: _abc.Iterable[Global___Comparison] | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         html: _builtins.str = ...,
+        realism: _abc.Iterable[Global___Realism] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["comparisons", b"comparisons", "dataset_version", b"dataset_version", "html", b"html", "notes", b"notes", "photo_count", b"photo_count", "rule_set_version", b"rule_set_version", "scores", b"scores", "site_id", b"site_id", "split", b"split"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comparisons", b"comparisons", "dataset_version", b"dataset_version", "html", b"html", "notes", b"notes", "photo_count", b"photo_count", "realism", b"realism", "rule_set_version", b"rule_set_version", "scores", b"scores", "site_id", b"site_id", "split", b"split"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Evaluation: _TypeAlias = Evaluation  # noqa: Y015
+
+@_typing.final
+class Realism(_message.Message):
+    """Only figures with the same weights and the same count compare."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    FID_FIELD_NUMBER: _builtins.int
+    INCEPTION_SCORE_FIELD_NUMBER: _builtins.int
+    SAMPLE_COUNT_FIELD_NUMBER: _builtins.int
+    INCEPTION_WEIGHTS_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    fid: _builtins.float
+    """The Frechet Inception distance to as many real photos. Lower is better."""
+    inception_score: _builtins.float
+    sample_count: _builtins.int
+    inception_weights: _builtins.str
+    """timm's name for them."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        fid: _builtins.float = ...,
+        inception_score: _builtins.float = ...,
+        sample_count: _builtins.int = ...,
+        inception_weights: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fid", b"fid", "inception_score", b"inception_score", "inception_weights", b"inception_weights", "model", b"model", "sample_count", b"sample_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Realism: _TypeAlias = Realism  # noqa: Y015
 
 @_typing.final
 class Scores(_message.Message):

@@ -11,7 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.parametrizations import spectral_norm
 
-SIDE, LATENT_SIZE = 128, 100
+from wastelens.vision.generator import SIDE
+
+LATENT_SIZE = 100
 # Channels at 4, 8, 16, 32 and 64 pixels.
 _WIDTHS = (256, 128, 64, 32, 16)
 

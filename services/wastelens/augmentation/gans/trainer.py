@@ -2,6 +2,7 @@
 
 import copy
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +18,7 @@ from wastelens.augmentation.gans.networks import (
 )
 from wastelens.learning.checkpoints import load_checkpoint, save_checkpoint
 from wastelens.learning.formats import DatasetError
+from wastelens.learning.precision import has_fast_bfloat16
 
 _LEARNING_RATE = 2e-4
 # In pictures, so that it means the same at any batch size. It is shorter early on.
@@ -31,6 +33,8 @@ class GanTrainer:
         self._generator = GanGenerator(lightweight, class_count).to(self.device)
         self._discriminator = Discriminator(lightweight, class_count, objective).to(self.device)
         self._decoder = (decoder() if lightweight else nn.Sequential()).to(self.device)
+        for network in (self._generator, self._discriminator, self._decoder):
+            network.to(memory_format=torch.channels_last)
         self.average = copy.deepcopy(self._generator).eval().requires_grad_(False)
         betas = (0.0, 0.9) if objective == "wgan_gp" else (0.5, 0.999)
         judges = [*self._discriminator.parameters(), *self._decoder.parameters()]
@@ -44,14 +48,14 @@ class GanTrainer:
         torch.manual_seed(self._seed * 2**32 + self.step)  # so that a resumed run draws the same
         real, classes = real.to(self.device), classes.to(self.device)
         latent = torch.randn(len(real), LATENT_SIZE, device=self.device)
-        fake = self._generator(torch.cat([latent, classes], 1))
+        fake = self._run(self._generator, torch.cat([latent, classes], 1)).float()
         real, fake = map(objectives.differentiably_augmented, (real, fake))
 
         self._discriminator.requires_grad_(True)
         losses = self._discriminator_losses(real, fake.detach(), classes)
         self._descend(self._optimisers[0], torch.stack(list(losses.values())).sum())
         self._discriminator.requires_grad_(False)
-        verdict = self._discriminator(fake, classes)
+        verdict = self._judge(fake, classes)
         losses["generator"] = objectives.generator_loss(self.objective, verdict.realness)
         self._descend(self._optimisers[1], losses["generator"] + _naming_loss(verdict, classes))
 
@@ -63,20 +67,29 @@ class GanTrainer:
                 mean.lerp_(current[name], 1 - 0.5 ** (len(real) / half_life))
         return {name: loss.item() for name, loss in losses.items()}
 
+    def _run(self, network: nn.Module, *inputs: Tensor) -> Any:
+        with torch.autocast(self.device.type, torch.bfloat16, has_fast_bfloat16(self.device)):
+            return network(*inputs)
+
+    def _judge(self, pictures: Tensor, classes: Tensor) -> Verdict:
+        realness, features, logits = self._run(self._discriminator, pictures, classes)
+        return Verdict(realness.float(), features, None if logits is None else logits.float())
+
     def _discriminator_losses(
         self, real: Tensor, fake: Tensor, classes: Tensor
     ) -> dict[str, Tensor]:
-        on_real, on_fake = self._discriminator(real, classes), self._discriminator(fake, classes)
+        on_real, on_fake = self._judge(real, classes), self._judge(fake, classes)
         adversarial = objectives.discriminator_loss(
             self.objective, on_real.realness, on_fake.realness
         )
         naming = _naming_loss(on_real, classes) + _naming_loss(on_fake, classes)
         losses = {"discriminator": adversarial + naming}
         if self._decoder:
-            losses["reconstruction"] = functional.l1_loss(self._decoder(on_real.features), real)
+            rebuilt = self._run(self._decoder, on_real.features).float()
+            losses["reconstruction"] = functional.l1_loss(rebuilt, real)
         if self.objective == "wgan_gp":
             losses["penalty"] = objectives.PENALTY_WEIGHT * objectives.gradient_penalty(
-                lambda pictures: self._discriminator(pictures, classes).realness, real, fake
+                lambda pictures: self._judge(pictures, classes).realness, real, fake
             )
         return losses
 

@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from wastelens.augmentation.gans.networks import LATENT_SIZE, SIDE
+from wastelens.augmentation.gans.networks import LATENT_SIZE
 from wastelens.augmentation.gans.trainer import GanTrainer
 from wastelens.augmentation.making import sources_of
 from wastelens.augmentation.orders import GanOrder
@@ -20,7 +20,7 @@ from wastelens.learning.export import to_onnx, with_half_weights
 from wastelens.learning.formats import Dataset, DatasetError, LabelledPhoto
 from wastelens.v1.jobs_pb2 import JobProgress
 from wastelens.vision.bundles import Bundle, GanRecord, version_of
-from wastelens.vision.generator import GENERATOR_FILE
+from wastelens.vision.generator import GENERATOR_FILE, SIDE
 from wastelens.vision.resizing import resized
 
 _BATCH_SIZE, _MIN_PHOTOS, _MAX_PHOTOS = 16, 20, 20_000
@@ -63,6 +63,7 @@ def train_gan(
     run: Path,
     cores: int,
     report: Callable[[JobProgress], object],
+    clock: Callable[[], float] = time.monotonic,
 ) -> Path:
     """Goes on from what `run` holds, and gives the folder of the bundle."""
     torch.set_num_threads(cores)
@@ -96,13 +97,13 @@ def train_gan(
 
     progress, saved_at = JobProgress(stage="training"), trainer.seconds
     while (before := share_done()) < 1:
-        started, rng = time.monotonic(), np.random.default_rng([order.seed, trainer.step])
+        started, rng = clock(), np.random.default_rng([order.seed, trainer.step])
         # Each class equally often, since it is the rare ones that need more pictures.
         classes = rng.integers(len(pixels), size=_BATCH_SIZE)
         batch = torch.stack([pixels[n][rng.integers(len(pixels[n]))] for n in classes])
         batch = batch.flip(2) if rng.random() < 0.5 else batch
         losses = trainer.learn(batch.permute(0, 3, 1, 2) / 127.5 - 1, one_hot[classes])
-        trainer.seconds += time.monotonic() - started
+        trainer.seconds += clock() - started
         progress.share_done = min(1, share_done())
         progress.seconds_left = trainer.seconds * (1 / progress.share_done - 1)
         if int(_CURVE_POINTS * progress.share_done) > int(_CURVE_POINTS * before):

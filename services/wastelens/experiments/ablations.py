@@ -1,20 +1,21 @@
 """The papers' ablation tables, with the same CPU time for each row."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from wastelens.augmentation.making import Supplies
+from wastelens.experiments.made import made_photos
+from wastelens.experiments.tables import Table
 from wastelens.learning.formats import LabelledPhoto
-from wastelens.runtime.files import write_atomically
 from wastelens.training.costs import gigaflops, parameter_count
 from wastelens.training.designs import Design, MrsYolo, YoloEc
 from wastelens.training.detector_bundle import export_detector
-from wastelens.training.errors import TrainingError
 from wastelens.training.own_detector import plan_for
-from wastelens.training.photos import Photos
+from wastelens.training.photos import Photos, as_categories
 from wastelens.training.processes import train
 from wastelens.training.saved import Saved
 from wastelens.training.validation import map50, spread
@@ -25,6 +26,8 @@ ROWS: dict[str, dict[str, Design]] = {
         "yolo-ec": YoloEc(),
         "efficientnet-se": YoloEc(attention="squeeze-excitation"),
         "yolov4": YoloEc(backbone="cspdarknet53"),
+        "yolo-ec+gan": YoloEc(),
+        "yolov4+gan": YoloEc(backbone="cspdarknet53"),
     },
     "mrs-yolo": {
         "mrs-yolo": MrsYolo(),
@@ -36,6 +39,7 @@ ROWS: dict[str, dict[str, Design]] = {
 }
 # Checks are paid for from the budget, so they are few and short.
 _CHECKS, _CHECKED_PHOTOS = 4, 50
+_GAN_SHARE = 0.25
 
 logger = logging.getLogger(__name__)
 
@@ -55,30 +59,28 @@ class Row(BaseModel):
     test_map50: float | None
 
 
-class Table(BaseModel):
-    conditions: Conditions
-    rows: dict[str, Row] = {}
-
-
 def ablate(
-    paper: str,
-    photos: Photos,
-    test: Sequence[LabelledPhoto],
-    conditions: Conditions,
-    runs: Path,
-    results: Path,
-    cores: int,
-) -> Table:
+    paper: str, supplies: Supplies, conditions: Conditions, runs: Path, results: Path
+) -> Table[Conditions, Row]:
     """Train the rows that `results` lacks, and add each to it as it finishes."""
-    table = Table(conditions=conditions)
-    if results.exists():
-        table = Table.model_validate_json(results.read_bytes())
-    if table.conditions != conditions:
-        raise TrainingError(f"{results} holds rows under other conditions: {table.conditions}")
-    checked = replace(photos, valid=spread(photos.valid, _CHECKED_PHOTOS))
+    table, dataset = Table[Conditions, Row].resumed(results, conditions), supplies.dataset
+    photos = Photos.of(conditions.data, dataset.photos_in("train"), dataset.photos_in("valid"))
+    test = as_categories(dataset.photos_in("test"))
+
+    @cache
+    def gan_photos() -> list[LabelledPhoto]:
+        count = max(1, round(_GAN_SHARE * len(photos.train)))
+        return as_categories(made_photos(["gan"], supplies, runs / "made", count=count))
+
     for name, design in ROWS[paper].items():
-        if name in table.rows:
+        with_gan = name.endswith("+gan")
+        if name in table.rows or (with_gan and not supplies.gan):
             continue
+        checked = replace(
+            photos,
+            train=[*photos.train, *(gan_photos() if with_gan else ())],
+            valid=spread(photos.valid, _CHECKED_PHOTOS),
+        )
         logger.info("row %s", name)
         plan = plan_for(
             checked,
@@ -90,7 +92,7 @@ def ablate(
             seed=conditions.seed,
             checks=_CHECKS,
         )
-        progress, network = train(plan, cores), Saved.read(plan.checkpoint).network()
+        progress, network = train(plan, supplies.cores), Saved.read(plan.checkpoint).network()
         detector = Detector(export_detector(plan.checkpoint, runs / name / "untuned", ()))
         table.rows[name] = Row(
             images_seen=progress.step * plan.recipe.batch_size,
@@ -99,5 +101,5 @@ def ablate(
             valid_map50=round(map50(detector, photos.valid), 1),
             test_map50=round(map50(detector, test), 1) if test else None,
         )
-        write_atomically(results, f"{table.model_dump_json(indent=2)}\n".encode())
+        table.save(results)
     return table
