@@ -41,9 +41,11 @@ METHODS = [
     for method in service.methods
 ]
 FOR_SERVICES = {"RecordObservations", "CreateModel", "ListKeyChanges", "StorePicture"}
+FOR_SERVICES |= {"CreateSites"}
 FOR_VIEWERS = {"Classify", "GetComposition", "ListSites", "GetModel", "ListModels", "ListDevices"}
 FOR_VIEWERS |= {"GetDataset", "ListDatasets", "FindValidSet", "GetJob", "ListJobs", "WatchJob"}
-FOR_VIEWERS |= {"ListDeviceStatus"}
+FOR_VIEWERS |= {"ListDeviceStatus", "GetReport", "ExportReport", "ListPlaces", "ListUnitMasses"}
+FOR_VIEWERS |= {"ListAlerts", "GetLiveView"}
 
 
 @pytest.fixture(scope="module")

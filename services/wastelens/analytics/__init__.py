@@ -1,1 +1,1 @@
-"""The analytics service: recorded answers and their composition."""
+"""The analytics service: recorded answers, reports, alerts and reviews."""

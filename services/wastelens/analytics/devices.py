@@ -1,10 +1,13 @@
 """What devices say of themselves: that they are alive, and their readings."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import Any
 
-from sqlalchemy import Connection, select, tuple_
+from sqlalchemy import Connection, Select, bindparam, column, func, select, table, tuple_, update
 
-from wastelens.analytics.tables import contacts, readings
+from wastelens.analytics import periods
+from wastelens.analytics.places import Places
+from wastelens.analytics.tables import contacts, device_days, readings
 from wastelens.runtime.callers import caller, checked_id
 from wastelens.runtime.database import Database
 from wastelens.runtime.pages import page_size
@@ -13,12 +16,21 @@ from wastelens.v1 import analytics_pb2 as messages
 from wastelens.v1.types_pb2 import Readings
 
 _KINDS = ("fill_percent", "weight_grams")
+# The view that other tools read too.
+status = table(
+    "waste_devices",
+    *map(column, ("district", "latitude", "longitude", "intended_stream", "retired", *_KINDS)),
+    *(column(n, contacts.c[n].type) for n in ("device_id", "site_id", "is_belt", "clock_wrong")),
+    column("last_seen_at", contacts.c.received_at.type),
+)
 
 
 def note(
-    database: Database, connection: Connection, observations: Collection[messages.Observation]
+    database: Database,
+    connection: Connection,
+    observations: Collection[messages.Observation],
+    places: Places,
 ) -> None:
-    """Rows go in the order of their keys, so that two replicas never deadlock."""
     measured = [
         {
             "key": one.key,
@@ -28,51 +40,85 @@ def note(
             **dict.fromkeys(_KINDS),
             **{field.name: value for field, value in one.readings.ListFields()},
         }
-        for one in sorted(observations, key=lambda one: one.key)
+        for one in observations
         if one.readings.ListFields()
     ]
     if measured:
         connection.execute(database.insert(readings).on_conflict_do_nothing(), measured)
+    if named := [one for one in observations if one.device_id]:
+        _note_contacts(database, connection, named)
+        sent = [(one.site_id, one.device_id, one.captured_at.seconds * 10**6) for one in named]
+        note_days(database, connection, sent, places)
 
+
+def _note_contacts(
+    database: Database, connection: Connection, observations: list[messages.Observation]
+) -> None:
     by_arrival = sorted(observations, key=lambda one: one.received_at.ToNanoseconds())
-    latest = {(one.device_id, one.site_id): one for one in by_arrival if one.device_id}
+    latest = {(one.device_id, one.site_id): one for one in by_arrival}
+    belts = {(one.device_id, one.site_id) for one in observations if one.on_belt}
     rows = [
         {
             "device_id": device_id,
             "site_id": site_id,
             "received_at": checked_time("received_at", one.received_at),
             "clock_wrong": one.clock_wrong,
+            "is_belt": (device_id, site_id) in belts,
         }
-        for (device_id, site_id), one in sorted(latest.items())
+        for (device_id, site_id), one in latest.items()
     ]
     add = database.insert(contacts)
     renew = add.on_conflict_do_update(
         index_elements=["device_id", "site_id"],
-        set_={name: add.excluded[name] for name in ("received_at", "clock_wrong")},
-        where=add.excluded.received_at > contacts.c.received_at,
+        set_={name: add.excluded[name] for name in ("received_at", "clock_wrong")}
+        | {"is_belt": contacts.c.is_belt | add.excluded.is_belt},
+        where=add.excluded.received_at >= contacts.c.received_at,
     )
-    if rows:
-        connection.execute(renew, rows)
+    connection.execute(renew, rows)
+
+
+def note_days(
+    database: Database, connection: Connection, sent: Iterable[tuple[str, str, int]], places: Places
+) -> None:
+    """Each message is a site, a device and an instant."""
+    days = {(s, d, periods.keys_at(places.get(s).zone, at).day) for s, d, at in sent if d}
+    own = contacts.c
+    listing = select(own.site_id, own.device_id, own.number, own.first_day)
+    listing = listing.where(own.device_id.in_({device_id for _, device_id, _ in days}))
+    known = {(s, d): (number, first) for s, d, number, first in connection.execute(listing)}
+    changes, highest = [], None
+    for site_id, device_id, day in sorted(days):
+        number, first_day = known[site_id, device_id]
+        if not number:
+            number = highest = 1 + (highest or connection.scalar(select(func.max(own.number))) or 0)
+        if first_day is None or day < first_day:
+            known[site_id, device_id] = number, day
+            changes.append({"s": site_id, "d": device_id, "number": number, "first_day": day})
+    if changes:
+        one = update(contacts).filter_by(site_id=bindparam("s"), device_id=bindparam("d"))
+        connection.execute(one, changes)
+    if rows := [{"day": day, "number": known[s, d][0]} for s, d, day in days]:
+        connection.execute(database.insert(device_days).on_conflict_do_nothing(), rows)
+
+
+def listing(site_id: str, district: str) -> Select[Any]:
+    """As far as the caller may see."""
+    rows = select(status).order_by(status.c.device_id, status.c.site_id)
+    if sites := caller().chosen_sites(site_id):
+        rows = rows.where(status.c.site_id.in_(sites))
+    return rows.where(status.c.district == district) if checked_id("district", district) else rows
 
 
 def status_page(
     connection: Connection, request: messages.ListDeviceStatusRequest
 ) -> messages.ListDeviceStatusResponse:
-    size, order = page_size(request.page_size), (contacts.c.device_id, contacts.c.site_id)
+    size = page_size(request.page_size)
     site_id, _, device_id = request.page_token.partition(" ")
     after = checked_id("page_token", device_id), checked_id("page_token", site_id)
-    newest = (
-        select(readings.c[kind])
-        .filter_by(device_id=contacts.c.device_id, site_id=contacts.c.site_id)
-        .where(readings.c[kind].is_not(None))
-        .order_by(readings.c.captured_at.desc())
-        .limit(1)
-        .label(kind)
-        for kind in _KINDS
-    )
-    page = select(contacts, *newest).where(tuple_(*order) > after).order_by(*order)
-    if sites := caller().chosen_sites(request.site_id):
-        page = page.where(contacts.c.site_id.in_(sites))
+    page = listing(request.site_id, request.district)
+    page = page.where(tuple_(status.c.device_id, status.c.site_id) > after)
+    if request.only_belts:
+        page = page.where(status.c.is_belt)
     rows = connection.execute(page.limit(size + 1)).all()
     last = rows[size - 1] if len(rows) > size else None
     return messages.ListDeviceStatusResponse(
@@ -80,9 +126,12 @@ def status_page(
             messages.DeviceStatus(
                 device_id=row.device_id,
                 site_id=row.site_id,
-                last_seen_at=row.received_at,
+                last_seen_at=row.last_seen_at,
                 clock_wrong=row.clock_wrong,
                 readings=Readings(fill_percent=row.fill_percent, weight_grams=row.weight_grams),
+                intended_stream=row.intended_stream,
+                retired=bool(row.retired),
+                is_belt=row.is_belt,
             )
             for row in rows[:size]
         ],

@@ -1,39 +1,93 @@
-"""Recording answers once each, and counting them."""
+"""The analytics service, put together from its groups of calls."""
 
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 
 import grpc
-from sqlalchemy import ColumnElement, func, insert, select
 
-from wastelens.analytics import devices
-from wastelens.analytics.tables import items, observations
+from wastelens.analytics import backlog
+from wastelens.analytics.alerts import board, duties, watch
+from wastelens.analytics.alerts.causes import hazards
+from wastelens.analytics.alerts.channels import channels_in
+from wastelens.analytics.alerts.delivery import Delivery
+from wastelens.analytics.counting import COUNTING
+from wastelens.analytics.place_calls import PlaceCalls
+from wastelens.analytics.places import Places
+from wastelens.analytics.recording import record
+from wastelens.analytics.report_calls import ReportCalls
+from wastelens.analytics.reviews.improving import Improvement, Peers
+from wastelens.analytics.reviews.queue import Queue
+from wastelens.analytics.tables import MIGRATIONS
 from wastelens.client.errors import invalid
-from wastelens.client.results import profile_name, state_name
-from wastelens.runtime.callers import READERS, SERVICES, caller
+from wastelens.runtime.callers import ADMINS, READERS, SERVICES, caller
+from wastelens.runtime.cores import Admission
 from wastelens.runtime.database import Database
+from wastelens.runtime.jobs.calls import JobCalls
+from wastelens.runtime.jobs.ledger import Ledger
+from wastelens.runtime.jobs.shift import Shift
+from wastelens.runtime.jobs.worker import Worker
 from wastelens.runtime.rpc import rpc
 from wastelens.runtime.settings import Settings
-from wastelens.runtime.times import checked_range, checked_time
-from wastelens.v1 import analytics_pb2 as messages
+from wastelens.runtime.sites import SiteMirror
+from wastelens.v1 import alerts_pb2, analytics_pb2, reviews_pb2
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceServicer
-from wastelens.v1.types_pb2 import Item
+from wastelens.v1.jobs_pb2 import Job, JobResult
+from wastelens.v1.reviews_pb2 import ImproveRequest
 
 _MAX_BATCH = 1000
+# Fewer than the database's connections, so that recording always finds one.
+_MAX_REPORTS = 12
+_EXPIRY_SECONDS = 3600
+_TITLES = {
+    ImproveRequest.METHOD_TEACH: "teach",
+    ImproveRequest.METHOD_FINE_TUNE: "fine-tune",
+    ImproveRequest.METHOD_DATASET: "make a data set",
+}
 
 
-class AnalyticsService(AnalyticsServiceServicer):
+class AnalyticsService(ReportCalls, PlaceCalls, JobCalls, AnalyticsServiceServicer):
     def __init__(
-        self, settings: Settings, before_counting: Callable[[], object] = lambda: None
+        self,
+        settings: Settings,
+        peers: Peers,
+        sites: SiteMirror,
+        before_counting: Callable[[], object],
+        one_off: bool,
     ) -> None:
-        """`before_counting` lets an outbox in the same process hand in its latest answers."""
-        self.database = Database(settings, Path(__file__).parent / "migrations")
-        self._before_counting = before_counting
+        def work(shift: Shift) -> JobResult:
+            improvement = Improvement(self.database, peers, sites, shift)
+            return improvement.run(lambda job_id: ledger.get(job_id).job.state)
+
+        self.database, ledger = Database(settings, MIGRATIONS), Ledger(settings, "analytics")
+        super().__init__(ledger, Worker(settings, ledger, work, True, one_off))
+        self._settings, self._storage, self._sites = settings, peers.storage, sites
+        self._before_counting, self._one_off = before_counting, one_off
+        self._reports, self._channels = Admission(_MAX_REPORTS), channels_in(settings)
+        self._board = board.Board(list(self._channels))
+        self._queue = Queue(self.database, peers.storage, self._rules_of)
+
+    def background_work(self) -> dict[str, tuple[Callable[[], object], float]]:
+        """By name, with the pause between two runs."""
+        seconds = self._settings.alert_seconds
+        deliveries = {
+            f"alerts by {name}": (Delivery(self.database, name, send, seconds / 3), min(1, seconds))
+            for name, send in self._channels.items()
+        }
+        return {
+            "counting again": (partial(backlog.work, self.database, 1), 0.5),
+            "looking for alerts": (self._look, seconds),
+            **deliveries,
+        }
+
+    def _look(self) -> None:
+        watch.look(self.database, self._board, self._settings, self._streams())
+        if duties.claim(self.database, "expiry", _EXPIRY_SECONDS):
+            self._queue.expire(self._settings.picture_days)
 
     @rpc(SERVICES)
     def RecordObservations(
-        self, request: messages.RecordObservationsRequest, context: grpc.ServicerContext
-    ) -> messages.RecordObservationsResponse:
+        self, request: analytics_pb2.RecordObservationsRequest, context: grpc.ServicerContext
+    ) -> analytics_pb2.RecordObservationsResponse:
         if len(request.observations) > _MAX_BATCH:
             raise invalid(
                 f"expected up to {_MAX_BATCH} observations, got {len(request.observations)}"
@@ -42,98 +96,50 @@ class AnalyticsService(AnalyticsServiceServicer):
         by_key = {observation.key: observation for observation in reversed(request.observations)}
         if "" in by_key:
             raise invalid("an observation has no key")
-        if not by_key:
-            return messages.RecordObservationsResponse()
-        # In one order, so that two replicas with the same retries never deadlock.
-        pictures = [by_key[key] for key in sorted(by_key) if not by_key[key].heartbeat]
-        add = self.database.insert(observations).on_conflict_do_nothing(index_elements=["key"])
-        add_new = add.returning(observations.c.id, observations.c.key)
-        with self.database.writing() as connection:
-            rows = list(map(_observation_row, pictures))
-            added = connection.execute(add_new, rows).all() if rows else []
-            item_rows = [
-                _item_row(observation_id, position, item)
-                for observation_id, key in added
-                for position, item in enumerate(by_key[key].items)
-            ]
-            if item_rows:
-                connection.execute(insert(items), item_rows)
-            devices.note(self.database, connection, by_key.values())
-        return messages.RecordObservationsResponse(new_count=len(added))
+        given = list(reversed(by_key.values()))
+        with self.database.writing(COUNTING) as connection:
+            places = Places.of(connection, {(one.site_id, one.device_id) for one in given})
+            new = record(self.database, connection, given, places)
+            if any(one.decision.hazard for one in new):
+                found = list(hazards(new, places, self._streams()))
+                self._board.raise_all(connection, alerts_pb2.ALERT_KIND_HAZARD, found)
+        return analytics_pb2.RecordObservationsResponse(new_count=len(new))
 
     @rpc(READERS)
-    def GetComposition(
-        self, request: messages.GetCompositionRequest, context: grpc.ServicerContext
-    ) -> messages.Composition:
-        chosen = _filters(request)
-        self._before_counting()
-        groups = (items.c.category, items.c.stream, items.c.unsure)
-        counts = select(*groups, func.count()).group_by(*groups)
-        if chosen:
-            counts = counts.join_from(items, observations).where(*chosen)
-        with self.database.reading() as connection:
-            pictures = connection.scalar(
-                select(func.count()).select_from(observations).where(*chosen)
-            )
-            composition = messages.Composition(picture_count=pictures or 0)
-            for category, stream, unsure, count in connection.execute(counts):
-                composition.item_count += count
-                composition.streams[stream] += count
-                if unsure:
-                    composition.unsure_count += count
-                else:
-                    composition.categories[category] += count
-        return composition
-
-    @rpc(READERS)
-    def ListDeviceStatus(
-        self, request: messages.ListDeviceStatusRequest, context: grpc.ServicerContext
-    ) -> messages.ListDeviceStatusResponse:
+    def ListAlerts(
+        self, request: alerts_pb2.ListAlertsRequest, context: grpc.ServicerContext
+    ) -> alerts_pb2.ListAlertsResponse:
         self._before_counting()
         with self.database.reading() as connection:
-            return devices.status_page(connection, request)
+            return board.page(connection, request)
 
+    @rpc(ADMINS)
+    def AcknowledgeAlert(
+        self, request: alerts_pb2.AcknowledgeAlertRequest, context: grpc.ServicerContext
+    ) -> alerts_pb2.Alert:
+        with self.database.writing(COUNTING) as connection:
+            return board.acknowledge(connection, request.alert_id)
 
-def _filters(request: messages.GetCompositionRequest) -> list[ColumnElement[bool]]:
-    (start, end), sites = checked_range(request), caller().chosen_sites(request.site_id)
-    filters = [observations.c.site_id.in_(sites)] if sites else []
-    return [
-        *filters,
-        *([observations.c.captured_at >= start] if start else []),
-        *([observations.c.captured_at < end] if end else []),
-    ]
+    @rpc(ADMINS)
+    def ListReviews(
+        self, request: reviews_pb2.ListReviewsRequest, context: grpc.ServicerContext
+    ) -> reviews_pb2.ListReviewsResponse:
+        self._before_counting()
+        return self._queue.page(request)
 
+    @rpc(ADMINS)
+    def SubmitReview(
+        self, request: reviews_pb2.SubmitReviewRequest, context: grpc.ServicerContext
+    ) -> reviews_pb2.Review:
+        return self._queue.submit(request)
 
-def _observation_row(observation: messages.Observation) -> dict[str, object]:
-    return {
-        "key": observation.key,
-        "device_id": observation.device_id,
-        "site_id": observation.site_id,
-        "request_id": observation.request_id,
-        "captured_at": checked_time("captured_at", observation.captured_at),
-        "received_at": checked_time("received_at", observation.received_at),
-        "state": state_name(observation.decision),
-        "stream": observation.decision.stream,
-        "hazard": observation.decision.hazard,
-        "profile": profile_name(observation.profile),
-        "model_version": observation.model_version,
-        "rule_set_version": observation.rule_set_version,
-        "clock_wrong": observation.clock_wrong,
-    }
-
-
-def _item_row(observation_id: int, position: int, item: Item) -> dict[str, object]:
-    return {
-        "observation_id": observation_id,
-        "position": position,
-        "category": item.category,
-        "grade": item.grade,
-        "stream": item.stream,
-        "confidence": item.confidence,
-        "unsure": item.unsure,
-        "hazard": item.hazard,
-        "box_left": item.box.left,
-        "box_top": item.box.top,
-        "box_right": item.box.right,
-        "box_bottom": item.box.bottom,
-    }
+    @rpc(ADMINS)
+    def Improve(self, request: ImproveRequest, context: grpc.ServicerContext) -> Job:
+        request.site_id = self._sites.get(caller().site(request.site_id)).site_id
+        request.method = request.method or ImproveRequest.METHOD_TEACH
+        if request.method not in _TITLES:
+            raise invalid(f"method: expected teach, fine_tune or dataset, got {request.method}")
+        if request.HasField("steps") and request.method != ImproveRequest.METHOD_FINE_TUNE:
+            raise invalid("steps are for fine-tuning")
+        title = f"{_TITLES[request.method]} from the reviews at {request.site_id}"
+        return self.ledger.add(request, title, request.site_id)

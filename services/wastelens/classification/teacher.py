@@ -28,8 +28,8 @@ from wastelens.v1.detection_pb2 import DetectRequest
 from wastelens.v1.detection_pb2_grpc import DetectionServiceStub
 from wastelens.v1.storage_pb2 import MODEL_KIND_TAUGHT, Model
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
-from wastelens.v1.types_pb2 import PROFILE_FAST
-from wastelens.vision.arrays import Pixels
+from wastelens.v1.types_pb2 import PROFILE_FAST, Box
+from wastelens.vision.arrays import Floats, Pixels
 from wastelens.vision.categories import category_name
 from wastelens.vision.decoding import decode, to_jpeg
 from wastelens.vision.ensemble import Ensemble
@@ -95,21 +95,26 @@ class Teacher:
             accuracy=report.accuracy_after,
             calibration=after.to_message(),
         )
-        upload = model_upload(model, content, filter(None, (e.picture_id for e in examples)))
+        picture_ids = {example.picture_id for example in examples} - {""}
+        upload = model_upload(model, content, picture_ids, first.keep_out_of_service)
         report.model_version = self._storage.UploadModel(upload, LONG_TIMEOUT_SECONDS).version
         self._sites.refresh()
         return report
 
     def _example(self, site: Site, ensemble: Ensemble, photo: TeachRequest) -> Example:
         name = photo.name[-300:] or "a photo"
+        long_side = _PHOTO_LONG_SIDE * (2 if photo.HasField("box") else 1)
         try:
             category = category_name(photo.category)
-            pixels = self._cores.run(lambda: decode(photo.image, _PHOTO_LONG_SIDE).pixels)
+            pixels = self._cores.run(lambda: decode(photo.image, long_side).pixels)
         except ValueError as error:
             raise invalid(f"{name}: {error}") from None
         side = ensemble.input_side
-        whole = resized(pixels, side, side)
-        crop = self._main_item(site, pixels, side)
+        if photo.HasField("box"):
+            # The rest of the picture may show other items.
+            whole, crop = item_crop(pixels, _boxed(name, photo.box, pixels), side), None
+        else:
+            whole, crop = resized(pixels, side, side), self._main_item(site, pixels, side)
         views = to_jpeg(whole), to_jpeg(whole if crop is None else crop)
         picture_id = hashlib.sha256(photo.image).hexdigest()
         return self._cores.run(lambda: Example.of(category, name, picture_id, views, ensemble))
@@ -128,3 +133,9 @@ class Teacher:
             return None
         box = items[0].box
         return item_crop(pixels, np.array([box.left, box.top, box.right, box.bottom]), side)
+
+
+def _boxed(name: str, box: Box, pixels: Pixels) -> Floats:
+    if not (0 <= box.left < box.right <= 1 and 0 <= box.top < box.bottom <= 1):
+        raise invalid(f"{name}: expected a box in shares of the picture, from 0 to 1")
+    return np.multiply([box.left, box.top, box.right, box.bottom], pixels.shape[1::-1] * 2)

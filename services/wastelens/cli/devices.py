@@ -2,18 +2,19 @@
 
 import json
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import click
 
-from wastelens.cli import options
+from wastelens.cli import options, places
 from wastelens.cli.connection import connect
+from wastelens.cli.report import SERVICES
 from wastelens.cli.tables import print_table, timestamp
 
 
-@click.group()
+@click.group(commands=[places.import_places])
 def device() -> None:
-    """Issue and revoke keys, for bins, cameras, programs and people."""
+    """Issue and revoke keys, for bins, cameras, programs and people; say where devices are."""
 
 
 @device.command()
@@ -96,3 +97,20 @@ def revoke(device_id: str, server: str | None, data_dir: Path | None) -> None:
     with connect(server, ["storage"], data_dir=data_dir) as client:
         client.revoke_device(device_id)
     click.echo(f"The key of {device_id} is revoked.")
+
+
+@device.command("set")
+@click.argument("device_id", metavar="NAME")
+@click.option("--site", "site_id", required=True, metavar="ID", help="Such as default.")
+@places.place_options
+@click.option("--retired/--in-use", default=None, help="A retired one is not expected to report.")
+@options.server
+@options.data_dir
+def set_device(
+    device_id: str, site_id: str, server: str | None, data_dir: Path | None, **given: Any
+) -> None:
+    """Say where a bin or belt is, and what belongs in it."""
+    if not device_id:
+        raise click.UsageError("expected a device's name")
+    with connect(server, SERVICES, data_dir=data_dir) as client:
+        places.print_places([client.update_place(site_id, device_id, **places.changes_in(given))])

@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from wastelens.client import Client
     from wastelens.v1.jobs_pb2 import Job, JobProgress, JobResult
 
-_WITH_JOBS = ["training", "augmentation"]
-SERVICES = ["storage", *_WITH_JOBS]
+_WITH_JOBS = ["training", "augmentation", "analytics"]
+SERVICES = ["storage", "training", "augmentation"]
+FOR_IMPROVING = ["storage", "analytics", "detection", "classification", "training", "evaluation"]
 detach = click.option("--detach", is_flag=True, help="With --server: print the job's id, and end.")
 
 
@@ -117,7 +118,7 @@ def started(client: "Client", job: "Job", server: str | None, detach: bool, as_j
 
 @click.group()
 def job() -> None:
-    """Follow and cancel trainings and augmentations."""
+    """Follow and cancel trainings, augmentations and improvements."""
 
 
 @job.command("list")
@@ -150,7 +151,8 @@ def list_jobs(as_json: bool, server: str | None, data_dir: Path | None) -> None:
 @options.data_dir
 def watch(job_id: str, as_json: bool, server: str | None, data_dir: Path | None) -> None:
     """Follow a job to its end. With no server running, this also resumes it."""
-    with connect(server, SERVICES, data_dir=data_dir) as client:
+    services = FOR_IMPROVING if job_id.startswith("analytics-") else SERVICES
+    with connect(server, services, data_dir=data_dir) as client:
         follow(client, job_id, not server, as_json)
 
 

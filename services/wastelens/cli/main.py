@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from wastelens.cli.alerts import alert
 from wastelens.cli.augment import augment, train_gan
 from wastelens.cli.backup import backup, restore
 from wastelens.cli.classify import classify
@@ -14,9 +15,12 @@ from wastelens.cli.detect import detect
 from wastelens.cli.devices import device
 from wastelens.cli.evaluate import evaluate
 from wastelens.cli.experiments import ablate, compare_augmentation
+from wastelens.cli.improve import improve
 from wastelens.cli.jobs import job
+from wastelens.cli.masses import mass
 from wastelens.cli.models import model
 from wastelens.cli.pictures import picture
+from wastelens.cli.report import report
 from wastelens.cli.serve import serve
 from wastelens.cli.sites import rules, site
 from wastelens.cli.teach import teach
@@ -44,6 +48,7 @@ class _Commands(click.Group):
     commands=[
         *(serve, detect, classify, teach, site, rules, model, dataset, train, evaluate),
         *(augment, train_gan, optimise, ablate, compare_augmentation, job),
+        *(report, alert, mass, improve),
         *(watch, demo, device, picture, backup, restore),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

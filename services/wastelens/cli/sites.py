@@ -1,12 +1,13 @@
 """wastelens site and wastelens rules"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from wastelens.cli import options
+from wastelens.cli import options, places
 from wastelens.cli.connection import connect
+from wastelens.cli.report import SERVICES
 from wastelens.cli.tables import print_table
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def print_sites(client: "Client", sites: list["Site"]) -> None:
     print_table(["site", "rules", "wrong-bin rate", "model"], list(map(row, sites)))
 
 
-@click.group()
+@click.group(commands=[places.import_places, places.list_places])
 def site() -> None:
     """Set and list sites: places with their own rules and taught model."""
 
@@ -42,6 +43,9 @@ def site() -> None:
 @click.argument("site_id", metavar="ID")
 @click.option("--rules", "rule_set", metavar="NAME|FILE", help="A shipped rule set, or your own.")
 @click.option("--wrong-bin-rate", type=float, help="The accepted share.  [default: 0.05]")
+@click.option("--district", metavar="NAME")
+@click.option("--time-zone", metavar="NAME", help="Like Europe/Berlin.  [default: UTC]")
+@places.place_options
 @options.server
 @options.data_dir
 def set_site(
@@ -50,6 +54,7 @@ def set_site(
     wrong_bin_rate: float | None,
     server: str | None,
     data_dir: Path | None,
+    **given: Any,
 ) -> None:
     """Make or change a site. Requests that name no site use the site `default`."""
     from wastelens.vision.rules import parse_rule_set, rule_set_text
@@ -57,8 +62,13 @@ def set_site(
     text = None if rule_set is None else rule_set_text(rule_set)
     if text is not None:
         parse_rule_set(text)  # to the server, an empty file would mean its own rules
-    with connect(server, _STORAGE, data_dir=data_dir) as client:
-        print_sites(client, [client.update_site(site_id, text, wrong_bin_rate)])
+    changes = places.changes_in(given)
+    with connect(server, SERVICES if changes else _STORAGE, data_dir=data_dir) as client:
+        # The rules come first, since a stream must be one of theirs.
+        if not changes or (text, wrong_bin_rate) != (None, None):
+            print_sites(client, [client.update_site(site_id, text, wrong_bin_rate)])
+        if changes:
+            places.print_places([client.update_place(site_id, **changes)])
 
 
 @site.command("list")

@@ -20,6 +20,7 @@ class Recorder:
     def __init__(self, outbox: Outbox | None, keeping: Keeping, cores: Cores) -> None:
         """With no outbox, nothing is recorded."""
         self._outbox, self._keeping, self._cores = outbox, keeping, cores
+        self.keeps_pictures = keeping.which != "none"
 
     def check_room(self) -> None:
         if self._outbox:

@@ -1,18 +1,20 @@
 """The detection service's RPCs."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 
 import grpc
 
 from wastelens.client.errors import invalid
 from wastelens.client.results import state_name
+from wastelens.detection.belt.live import LiveBelts
 from wastelens.detection.belt.stream import BeltStream
 from wastelens.detection.models import ServingDetector
 from wastelens.detection.recording import Recorder
 from wastelens.detection.requests import arrival, complete_detect, complete_heartbeat
 from wastelens.detection.second_opinion import Findings, SecondOpinion
 from wastelens.runtime import metrics
-from wastelens.runtime.callers import ANYONE, SENDERS
+from wastelens.runtime.callers import ADMINS, ANYONE, READERS, SENDERS, caller
 from wastelens.runtime.cores import Admission, Cores
 from wastelens.runtime.rpc import check_still_wanted, rpc
 from wastelens.runtime.shelf import Shelf
@@ -22,8 +24,10 @@ from wastelens.v1.detection_pb2 import (
     DetectResponse,
     DetectStreamRequest,
     DetectStreamResponse,
+    GetLiveViewRequest,
     HeartbeatRequest,
     HeartbeatResponse,
+    LiveView,
 )
 from wastelens.v1.detection_pb2_grpc import DetectionServiceServicer
 from wastelens.v1.types_pb2 import PROFILE_ACCURATE, PROFILE_FAST
@@ -49,6 +53,7 @@ class DetectionService(DetectionServiceServicer):
         self._detectors, self._sites, self._second_opinion = detectors, sites, second_opinion
         self._recorder, self._cores = recorder, cores
         self._admission, self._streams = Admission(max_waiting_calls), Admission(MAX_STREAMS)
+        self._live = LiveBelts()
 
     def drain(self, seconds: float) -> None:
         self._streams.drain(0)
@@ -93,15 +98,26 @@ class DetectionService(DetectionServiceServicer):
     def DetectStream(
         self, frames: Iterator[DetectStreamRequest], context: grpc.ServicerContext
     ) -> Iterator[DetectStreamResponse]:
-        with self._streams.place():
+        with self._streams.place(), ExitStack() as stack:
             stream = None
             for frame in frames:
                 self._streams.check_open()
-                stream = stream or BeltStream(
-                    frame.settings, self._second_opinion, self._recorder, self._cores
-                )
-                site = self._sites.get(stream.site_id)
-                yield stream.answer(frame, site, self._detectors.of(site))
+                if stream is None:
+                    stream = BeltStream(
+                        frame.settings, self._second_opinion, self._recorder, self._cores
+                    )
+                    window = stack.enter_context(self._live.window(stream.settings))
+                site = self._sites.get(stream.settings.site_id)
+                answer = stream.answer(frame, site, self._detectors.of(site))
+                window.show(frame, answer)
+                yield answer
+
+    @rpc(READERS)
+    def GetLiveView(self, request: GetLiveViewRequest, context: grpc.ServicerContext) -> LiveView:
+        window = self._live.find(caller().site(request.site_id), request.device_id)
+        with_image = caller().role in ADMINS and self._recorder.keeps_pictures
+        with self._admission.place():
+            return self._cores.run(lambda: window.view(with_image))
 
     def _answer(
         self, image: bytes, request: DetectRequest, site: Site, context: grpc.ServicerContext

@@ -11,18 +11,32 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.staticfiles import StaticFiles
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from wastelens.gateway import api, pages
+from wastelens.gateway import api, city_api, pages, review_api
 from wastelens.gateway.access import KeysRequired
 from wastelens.gateway.budget import UploadBudget
 from wastelens.gateway.errors import handle_errors
+from wastelens.gateway.upstream import Upstream
 from wastelens.runtime.callers import READERS, denied
 from wastelens.runtime.gate import Gate
 from wastelens.runtime.settings import Settings
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceStub
+from wastelens.v1.augmentation_pb2_grpc import AugmentationServiceStub
 from wastelens.v1.classification_pb2_grpc import ClassificationServiceStub
 from wastelens.v1.detection_pb2_grpc import DetectionServiceStub
+from wastelens.v1.evaluation_pb2_grpc import EvaluationServiceStub
+from wastelens.v1.storage_pb2_grpc import StorageServiceStub
+from wastelens.v1.training_pb2_grpc import TrainingServiceStub
 
 _UNTRACED = ("/healthz", "/livez", "/readyz", "/metrics")
+_STUBS: dict[str, Callable[[grpc.aio.Channel], Any]] = {
+    "detection": DetectionServiceStub,
+    "classification": ClassificationServiceStub,
+    "analytics": AnalyticsServiceStub,
+    "storage": StorageServiceStub,
+    "evaluation": EvaluationServiceStub,
+    "training": TrainingServiceStub,
+    "augmentation": AugmentationServiceStub,
+}
 
 
 def create_metrics_app(settings: Settings, gate: Gate, **options: Any) -> FastAPI:
@@ -65,25 +79,19 @@ def create_gateway(
     settings: Settings, gate: Gate, channel_to: Callable[[str], grpc.aio.Channel]
 ) -> FastAPI:
     @asynccontextmanager
-    async def connected(_: FastAPI) -> AsyncIterator[dict[str, api.Upstream]]:
+    async def connected(_: FastAPI) -> AsyncIterator[dict[str, Upstream]]:
         async with AsyncExitStack() as stack:
-            detection, classification, analytics = [
-                await stack.enter_async_context(channel_to(service))
-                for service in ("detection", "classification", "analytics")
-            ]
-            upstream = api.Upstream(
-                DetectionServiceStub(detection),
-                ClassificationServiceStub(classification),
-                AnalyticsServiceStub(analytics),
-                HealthStub(detection),
-                gate,
+            channels = {name: await stack.enter_async_context(channel_to(name)) for name in _STUBS}
+            stubs = {name: stub(channels[name]) for name, stub in _STUBS.items()}
+            upstream = Upstream(
+                **stubs, detection_health=HealthStub(channels["detection"]), gate=gate
             )
             yield {"upstream": upstream}
 
     app = create_metrics_app(settings, gate, lifespan=connected)
     app.state.browsers_use_tls = bool(settings.tls_cert or settings.behind_proxy)
     app.state.is_demo = settings.demo
-    app.include_router(api.router)
-    app.include_router(pages.router)
+    for routes in (api, city_api, review_api, pages):
+        app.include_router(routes.router)
     app.mount("/static", StaticFiles(packages=[("wastelens.dashboard", "pages")]))
     return app

@@ -6,10 +6,13 @@ from importlib.resources import files
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-PATHS = ("/", "/live")
+from wastelens.runtime.callers import ADMINS
+
+PATHS = ("/", "/devices", "/belts", "/try", "/review", "/models", "/setup")
 KEY_COOKIE = "wastelens_key"
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:;"
+    " frame-ancestors 'none'",
     "Cache-Control": "no-store",
 }
 
@@ -25,20 +28,21 @@ def sign_in_page() -> Response:
     return HTMLResponse(_page("sign-in.html"), 401, _HEADERS | {"WWW-Authenticate": "Bearer"})
 
 
-@router.get("/")
-async def first_page() -> Response:
+async def _any_page() -> Response:
+    """The script goes by the address."""
     return HTMLResponse(_page("index.html"), headers=_HEADERS)
 
 
-@router.get("/live")
-async def live_page() -> Response:
-    return HTMLResponse(_page("live.html"), headers=_HEADERS)
+for path in PATHS:
+    router.get(path)(_any_page)
 
 
 @router.get("/v1/session")
 async def who(request: Request) -> dict[str, str | bool]:
     """The name is empty where no key is needed."""
-    return {"name": request.state.caller.name, "demo": request.app.state.is_demo}
+    who = request.state.caller
+    role = "admin" if who.role in ADMINS else who.role.name.lower()
+    return {"name": who.name, "role": role, "demo": request.app.state.is_demo}
 
 
 @router.post("/v1/session", status_code=204)

@@ -1,19 +1,22 @@
-"""Reading the picture out of a request, without holding more than the limit."""
+"""Reading a request's body, without holding more than the limit."""
 
 from collections.abc import AsyncGenerator
 from typing import TypeVar
 
 from fastapi import HTTPException, Request
 from google.protobuf.message import DecodeError, Message
+from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from wastelens.client.limits import MAX_IMAGE_BYTES, TOO_MANY_BYTES
+from wastelens.client.plain import from_plain
 from wastelens.client.requests import DetectOptions
 
 M = TypeVar("M", bound=Message)
 PROTOBUF = "application/x-protobuf"
 _FORM_OVERHEAD_BYTES = 64 * 1024
+_MAX_FILE_BYTES, _MAX_JSON_BYTES = 16 * 2**20, 2**20
 # Ignoring one of these in a form would count a trial, or a retry twice.
 _OPTIONS = frozenset(DetectOptions.__annotations__)
 _BINARY = {"type": "string", "format": "binary"}
@@ -64,12 +67,32 @@ async def read_message(request: Request, kind: type[M]) -> M | None:
         raise HTTPException(400, f"the body is not a wastelens.v1.{kind.__name__}") from None
 
 
-async def _limited(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
+async def read_body(request: Request) -> bytes:
+    refusal = f"the limit for this body is {_MAX_FILE_BYTES // 2**20} MB"
+    return b"".join([chunk async for chunk in _limited(request, _MAX_FILE_BYTES, refusal)])
+
+
+async def read_json(request: Request, kind: type[M]) -> M:
+    parts = _limited(
+        request, _MAX_JSON_BYTES, f"the limit for JSON is {_MAX_JSON_BYTES // 2**20} MB"
+    )
+    try:
+        fields = from_json(b"".join([chunk async for chunk in parts]))
+    except ValueError as error:
+        raise HTTPException(400, f"the body is not JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise HTTPException(400, f"expected a wastelens.v1.{kind.__name__} as a JSON object")
+    return from_plain(kind, fields)
+
+
+async def _limited(
+    request: Request, limit: int, refusal: str = TOO_MANY_BYTES
+) -> AsyncGenerator[bytes, None]:
     if int(request.headers.get("content-length", 0)) > limit:
-        raise HTTPException(413, TOO_MANY_BYTES)
+        raise HTTPException(413, refusal)
     size = 0
     async for chunk in request.stream():
         size += len(chunk)
         if size > limit:
-            raise HTTPException(413, TOO_MANY_BYTES)
+            raise HTTPException(413, refusal)
         yield chunk

@@ -12,7 +12,6 @@ import grpc
 from sqlalchemy import Connection, Table, delete, func, insert, select, union
 
 from wastelens.analytics import tables as analytics_tables
-from wastelens.analytics.service import AnalyticsService
 from wastelens.client import WastelensError
 from wastelens.runtime.cores import map_ahead
 from wastelens.runtime.database import Database
@@ -43,7 +42,7 @@ class _Place:
 def _opened(settings: Settings) -> Iterator[_Place]:
     with (
         closing(StorageService(settings)) as storage,
-        closing(AnalyticsService(settings).database) as analytics,
+        closing(Database(settings, analytics_tables.MIGRATIONS)) as analytics,
     ):
         yield _Place(storage.database, analytics, storage.contents)
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from wastelens.client.errors import unavailable
-from wastelens.host.process import ModelCopies, Process
+from wastelens.host.process import ModelCopies, Process, RulesOnly
 from wastelens.runtime.background import Repeating
 from wastelens.runtime.cores import Admission
 from wastelens.runtime.server import DRAIN_SECONDS, Check
@@ -131,11 +131,24 @@ def add_storage(process: Process) -> Check:
 
 
 def add_analytics(process: Process) -> Check:
+    from wastelens.analytics.reviews.improving import Peers
     from wastelens.analytics.service import AnalyticsService
 
-    service = AnalyticsService(process.settings, lambda: process.before_counting())
+    peers = Peers(
+        process.storage,
+        classification_pb2_grpc.ClassificationServiceStub(process.channel("classification")),
+        training_pb2_grpc.TrainingServiceStub(process.channel("training")),
+        evaluation_pb2_grpc.EvaluationServiceStub(process.channel("evaluation")),
+    )
+    service = AnalyticsService(
+        process.settings, peers, process.sites, lambda: process.before_counting(), process.one_off
+    )
     process.stack.callback(service.database.close)
     analytics_pb2_grpc.add_AnalyticsServiceServicer_to_server(service, process.server.grpc)
+    process.sites.followers.append(RulesOnly())
+    for name, (work, pause_seconds) in service.background_work().items():
+        process.repeat(name, work, pause_seconds)
+    _with_jobs(process, service)
     return _opened(process, service.database)
 
 

@@ -117,7 +117,17 @@ class Process:
                 refresh()
 
 
-class ModelCopies:
+class RulesOnly:
+    """Has the sites kept up to date, and needs none of their models."""
+
+    def prepare(self, sites: Sequence[Site]) -> None:
+        pass
+
+    def keep_only(self, sites: Sequence[Site]) -> None:
+        pass
+
+
+class ModelCopies(RulesOnly):
     """Keeps every model in service on this disk, for commands that run without storage."""
 
     def __init__(self, sites: SiteMirror) -> None:
@@ -128,6 +138,3 @@ class ModelCopies:
         for site in sites:
             for model in filter(None, (site.model, site.detector, site.classifier)):
                 self._sites.model_file(model)
-
-    def keep_only(self, sites: Sequence[Site]) -> None:
-        pass

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -75,6 +75,18 @@ class Database:
         """An insert that takes ON CONFLICT."""
         return postgresql.insert(table) if self.is_postgresql else sqlite.insert(table)
 
+    def append(self, connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+        """Many rows of plain values, in the order of the table's columns, as fast as each can."""
+        name = f"{table.name} ({', '.join(table.c.keys())})"
+        if self.is_postgresql:
+            driver: Any = connection.connection.driver_connection
+            with driver.cursor() as cursor, cursor.copy(f"COPY {name} FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+        elif rows:
+            marks = ", ".join("?" * len(table.c))
+            connection.exec_driver_sql(f"INSERT INTO {name} VALUES ({marks})", rows)
+
     def check(self) -> None:
         with self.reading() as connection:
             connection.scalar(select(1))
@@ -94,7 +106,12 @@ class Database:
                 self._migrate()
             with self.engine.connect() as connection:
                 yield connection
-        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+        except (
+            exc.OperationalError,
+            exc.InterfaceError,
+            exc.TimeoutError,
+            self.engine.dialect.loaded_dbapi.OperationalError,  # from `append`
+        ) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise unavailable(f"the {self.service} database cannot be used: {cause}") from None
 

@@ -1,13 +1,24 @@
 """Settings, from arguments or from WASTELENS_* environment variables."""
 
+import base64
 import difflib
 import os
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import loky
 import platformdirs
-from pydantic import Field, FilePath, HttpUrl, PositiveInt, SecretStr, model_validator
+from pydantic import (
+    AnyUrl,
+    Field,
+    FilePath,
+    HttpUrl,
+    PositiveInt,
+    Secret,
+    SecretStr,
+    UrlConstraints,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from wastelens.client.channels import Tls
@@ -15,6 +26,7 @@ from wastelens.vision.bundles import SHIPPED_CLASSIFIER, SHIPPED_DETECTOR
 from wastelens.vision.rules import DEFAULT_RULE_SET
 
 _MISSPELT = 0.92
+_LEAST_WEBHOOK_KEY_BYTES = 24
 
 
 class Settings(BaseSettings):
@@ -44,6 +56,14 @@ class Settings(BaseSettings):
     jobs_dir: Path | None = None
     # A job whose worker is silent for this long goes to another.
     job_lease_seconds: float = Field(15, ge=2, le=3600)
+    alert_seconds: float = Field(30, ge=0.1, le=3600)
+    alert_full_percent: float = Field(90, gt=0, le=100)
+    alert_silent_hours: float = Field(24, gt=0, le=8760)
+    alert_contamination_percent: float = Field(25, gt=0, le=100)
+    # Both URLs may hold a password.
+    webhook_url: Secret[HttpUrl] | None = None
+    webhook_secret: SecretStr | None = None
+    mqtt_url: Secret[Annotated[AnyUrl, UrlConstraints(None, ["mqtt", "mqtts"], True)]] | None = None
     # Marks the pages as showing simulated data.
     demo: bool = False
 
@@ -91,7 +111,21 @@ class Settings(BaseSettings):
             raise ValueError("mutual TLS also needs --tls-cert and --tls-key")
         if self.s3_url and self.s3_url.path != "/":
             raise ValueError("s3_url takes no path: give the bucket as WASTELENS_S3_BUCKET")
+        if self.webhook_url and not self.webhook_key:
+            raise ValueError(
+                "a webhook needs WASTELENS_WEBHOOK_SECRET: the output of `openssl rand -base64 32`"
+            )
         return self
+
+    @property
+    def webhook_key(self) -> bytes:
+        """Empty unless the secret is as Standard Webhooks asks: 24 bytes or more, in base64."""
+        secret = self.webhook_secret.get_secret_value() if self.webhook_secret else ""
+        try:
+            key = base64.b64decode(secret.strip().removeprefix("whsec_"), validate=True)
+        except ValueError:
+            return b""
+        return key if len(key) >= _LEAST_WEBHOOK_KEY_BYTES else b""
 
     @property
     def has_database(self) -> bool:

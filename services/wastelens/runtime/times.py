@@ -15,6 +15,13 @@ def checked_time(name: str, time: Timestamp) -> datetime:
         raise invalid(f"{name}: expected a time in the years 1 to 9999") from None
 
 
+def timestamp(time: datetime) -> Timestamp:
+    """A time with no zone, as SQLite gives it, is in UTC."""
+    message = Timestamp()
+    message.FromDatetime(time)
+    return message
+
+
 class _Ranged(Protocol):
     @property
     def start_time(self) -> Timestamp: ...

@@ -57,10 +57,14 @@ class ModelCalls(Calls):
             if digest.hexdigest() != first.model.content_sha256:
                 raise invalid("the upload does not match its content_sha256: send it again")
             if is_taught:
-                return self._add_taught(first.model, content, set(first.picture_ids))
+                return self._add_taught(
+                    first.model, content, set(first.picture_ids), not first.keep_out_of_service
+                )
             return self._add_bundle(first.model, content)
 
-    def _add_taught(self, model: Model, content: IO[bytes], picture_ids: Collection[str]) -> Model:
+    def _add_taught(
+        self, model: Model, content: IO[bytes], picture_ids: Collection[str], serves: bool = True
+    ) -> Model:
         model.site_id, model.kind = caller().site(model.site_id), MODEL_KIND_TAUGHT
         with refusing_bad_values():
             Calibration.from_message(model.calibration)
@@ -75,7 +79,8 @@ class ModelCalls(Calls):
             for picture_id in picture_ids:
                 row = {"picture_id": checked_sha256("picture_ids", picture_id)}
                 connection.execute(insert(model_pictures), row | {"version": model.version})
-            registry.promote(connection, model, model.site_id)
+            if serves:
+                registry.promote(connection, model, model.site_id)
         self._after_change()
         return model
 

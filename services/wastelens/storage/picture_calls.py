@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 import grpc
 from sqlalchemy import Connection, delete, select, union
 
-from wastelens.client.errors import not_found
+from wastelens.client.errors import invalid, not_found
 from wastelens.runtime.callers import ADMINS, SERVICES, caller, checked_id
 from wastelens.runtime.pages import numbered_page, page_size
 from wastelens.runtime.rpc import rpc
@@ -26,6 +26,8 @@ from wastelens.storage.tables import (
 )
 from wastelens.v1 import pictures_pb2 as messages
 from wastelens.vision.taught_photos import without_photos
+
+_MAX_KEYS = 1000
 
 
 def visible_pictures(connection: Connection, picture_ids: Collection[str]) -> set[str]:
@@ -84,6 +86,11 @@ class PictureCalls(Calls):
             page = page.where(pictures.c.site_id.in_(sites))
         if checked_id("device_id", request.device_id):
             page = page.where(pictures.c.device_id == request.device_id)
+        if request.observation_keys:
+            if len(request.observation_keys) > _MAX_KEYS:
+                raise invalid(f"observation_keys: expected up to {_MAX_KEYS:,}")
+            keys = [checked_id("observation_keys", key) for key in request.observation_keys]
+            page = page.where(pictures.c.observation_key.in_(keys))
         if start:
             page = page.where(pictures.c.captured_at >= start)
         if end:

@@ -1,15 +1,23 @@
 """The RPCs for sites."""
 
 import grpc
+from sqlalchemy import select
 
 from wastelens.client.errors import invalid
-from wastelens.runtime.callers import ADMINS, READERS, caller, checked_id
+from wastelens.runtime.callers import ADMINS, READERS, SERVICES, caller, checked_id, checked_site_id
 from wastelens.runtime.pages import page_size
 from wastelens.runtime.rpc import rpc
 from wastelens.storage import registry
 from wastelens.storage.calls import Calls, refusing_bad_values
 from wastelens.storage.tables import sites
-from wastelens.v1.storage_pb2 import ListSitesRequest, ListSitesResponse, Site, UpdateSiteRequest
+from wastelens.v1.storage_pb2 import (
+    CreateSitesRequest,
+    CreateSitesResponse,
+    ListSitesRequest,
+    ListSitesResponse,
+    Site,
+    UpdateSiteRequest,
+)
 from wastelens.vision.rules import parse_rule_set
 
 _MAX_WRONG_BIN_RATE = 0.5
@@ -34,6 +42,16 @@ class SiteCalls(Calls):
             changes["wrong_bin_rate"] = request.wrong_bin_rate
         with self._changing() as connection:
             return registry.change_site(connection, site_id, **changes)
+
+    @rpc(SERVICES)
+    def CreateSites(
+        self, request: CreateSitesRequest, context: grpc.ServicerContext
+    ) -> CreateSitesResponse:
+        with self._changing() as connection:
+            known = set(connection.scalars(select(sites.c.site_id)))
+            for site_id in sorted(set(map(checked_site_id, request.site_ids)) - known):
+                registry.change_site(connection, site_id)
+        return CreateSitesResponse()
 
     @rpc(READERS)
     def ListSites(

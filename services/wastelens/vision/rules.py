@@ -26,7 +26,7 @@ class RuleSetError(ValueError):
     """A rule set cannot be found or used."""
 
 
-def _kind(text: str) -> str:
+def kind_name(text: str) -> str:
     category, _, grade = text.partition("/")
     category = category_name(category)
     if not grade:
@@ -58,7 +58,7 @@ class RuleSet(BaseModel):
         {"battery", "e_waste", "medical"}
     )
     # Each stream's categories, as "plastic" or, for one grade, "plastic/clear_pet_bottle".
-    streams: dict[_Name, list[Annotated[str, AfterValidator(_kind)]]]
+    streams: dict[_Name, list[Annotated[str, AfterValidator(kind_name)]]]
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -171,6 +171,9 @@ class DeviceStatus:
     clock_wrong: bool
     fill_percent: float | None
     weight_grams: float | None
+    intended_stream: str = ""
+    retired: bool = False
+    is_belt: bool = False
 
     @classmethod
     def from_message(cls, status: analytics_pb2.DeviceStatus) -> Self:
@@ -182,6 +185,9 @@ class DeviceStatus:
             status.clock_wrong,
             readings.get("fill_percent"),
             readings.get("weight_grams"),
+            status.intended_stream,
+            status.retired,
+            status.is_belt,
         )
 
 

@@ -27,11 +27,16 @@ _BUNDLE_SUFFIXES = (".json", ".onnx", ".binpb", ".npz", ".png")
 
 
 def model_upload(
-    model: storage_pb2.Model, content: IO[bytes], picture_ids: Iterable[str] = ()
+    model: storage_pb2.Model,
+    content: IO[bytes],
+    picture_ids: Iterable[str] = (),
+    keep_out_of_service: bool = False,
 ) -> Iterator[storage_pb2.UploadModelRequest]:
     content.seek(0)
     model.content_sha256 = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
-    yield storage_pb2.UploadModelRequest(model=model, picture_ids=picture_ids)
+    yield storage_pb2.UploadModelRequest(
+        model=model, picture_ids=picture_ids, keep_out_of_service=keep_out_of_service
+    )
     content.seek(0)
     while chunk := content.read(CHUNK_BYTES):
         yield storage_pb2.UploadModelRequest(chunk=chunk)

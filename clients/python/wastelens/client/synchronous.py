@@ -7,6 +7,7 @@ from typing import Self, Unpack
 import grpc
 
 from wastelens.client import belts, requests, results
+from wastelens.client.analytics import AnalyticsCalls
 from wastelens.client.belts import BeltOptions, Frame, FrameAnswer
 from wastelens.client.channels import (
     DEFAULT_ADDRESS,
@@ -33,7 +34,7 @@ from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 from wastelens.v1.training_pb2_grpc import TrainingServiceStub
 
 
-class Client(DatasetCalls, EvaluationCalls, TrainingCalls):
+class Client(AnalyticsCalls, DatasetCalls, EvaluationCalls, TrainingCalls):
     """Safe to share between threads. `timeout` is each call's deadline, retries included.
 
     With a `key`, a server on another machine is reached over TLS unless `tls` is False.

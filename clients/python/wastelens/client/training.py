@@ -1,22 +1,32 @@
 """The blocking client's calls to the services that have jobs."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import grpc
 
 from wastelens.client.errors import WastelensError, translated
 from wastelens.client.storage import StorageCalls
 from wastelens.v1 import jobs_pb2
+from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceStub
 from wastelens.v1.augmentation_pb2 import AugmentRequest, TrainGanRequest
 from wastelens.v1.augmentation_pb2_grpc import AugmentationServiceStub
 from wastelens.v1.jobs_pb2 import Job
 from wastelens.v1.training_pb2 import OptimiseRequest, TrainRequest
 from wastelens.v1.training_pb2_grpc import TrainingServiceStub
 
+JOB_SERVICES = ("training", "augmentation", "analytics")
+
+
+def service_of(job_id: str) -> str:
+    name = job_id.partition("-")[0]
+    return name if name in JOB_SERVICES else JOB_SERVICES[0]
+
 
 class TrainingCalls(StorageCalls):
     _training: TrainingServiceStub
     _augmentation: AugmentationServiceStub
+    _analytics: AnalyticsServiceStub
 
     def train(self, request: TrainRequest | str) -> Job:
         """Queue a training. A text is a data set's name, to be trained on with the defaults."""
@@ -37,15 +47,17 @@ class TrainingCalls(StorageCalls):
         return self._call(self._service_of(job_id).GetJob, jobs_pb2.GetJobRequest(job_id=job_id))
 
     def jobs(self) -> list[Job]:
-        """Of both services, or of the one that runs."""
+        """Of all services with jobs, or of those that run."""
         found, failures = [], []
-        for service in (self._training, self._augmentation):
+        for service in map(self._service_of, JOB_SERVICES):
             try:
                 pages = self._pages(service.ListJobs, jobs_pb2.ListJobsRequest(page_size=100))
                 found += [job for page in pages for job in page.jobs]
             except WastelensError as error:
                 failures.append(error)
-                if error.code != grpc.StatusCode.UNIMPLEMENTED or failures[1:]:
+                if error.code != grpc.StatusCode.UNIMPLEMENTED or len(failures) == len(
+                    JOB_SERVICES
+                ):
                     raise
         return sorted(found, key=lambda job: job.create_time.ToNanoseconds())
 
@@ -62,5 +74,6 @@ class TrainingCalls(StorageCalls):
         request = jobs_pb2.CancelJobRequest(job_id=job_id)
         return self._call(self._service_of(job_id).CancelJob, request)
 
-    def _service_of(self, job_id: str) -> TrainingServiceStub | AugmentationServiceStub:
-        return self._augmentation if job_id.startswith("augmentation-") else self._training
+    def _service_of(self, job_id: str) -> TrainingServiceStub:
+        """All have the same calls for jobs."""
+        return cast(TrainingServiceStub, getattr(self, f"_{service_of(job_id)}"))

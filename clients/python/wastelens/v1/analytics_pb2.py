@@ -23,10 +23,16 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from wastelens.v1 import alerts_pb2 as wastelens_dot_v1_dot_alerts__pb2
+from wastelens.v1 import jobs_pb2 as wastelens_dot_v1_dot_jobs__pb2
+from wastelens.v1 import pictures_pb2 as wastelens_dot_v1_dot_pictures__pb2
+from wastelens.v1 import places_pb2 as wastelens_dot_v1_dot_places__pb2
+from wastelens.v1 import reports_pb2 as wastelens_dot_v1_dot_reports__pb2
+from wastelens.v1 import reviews_pb2 as wastelens_dot_v1_dot_reviews__pb2
 from wastelens.v1 import types_pb2 as wastelens_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cwastelens/v1/analytics.proto\x12\x0cwastelens.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18wastelens/v1/types.proto\"\xac\x03\n\x0bObservation\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x11\n\tdevice_id\x18\x02 \x01(\t\x12\x0f\n\x07site_id\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12/\n\x0b\x63\x61ptured_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0breceived_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12!\n\x05items\x18\x07 \x03(\x0b\x32\x12.wastelens.v1.Item\x12(\n\x08\x64\x65\x63ision\x18\x08 \x01(\x0b\x32\x16.wastelens.v1.Decision\x12&\n\x07profile\x18\t \x01(\x0e\x32\x15.wastelens.v1.Profile\x12\x15\n\rmodel_version\x18\n \x01(\t\x12\x18\n\x10rule_set_version\x18\x0b \x01(\t\x12(\n\x08readings\x18\x0c \x01(\x0b\x32\x16.wastelens.v1.Readings\x12\x13\n\x0b\x63lock_wrong\x18\r \x01(\x08\x12\x11\n\theartbeat\x18\x0e \x01(\x08\"L\n\x19RecordObservationsRequest\x12/\n\x0cobservations\x18\x01 \x03(\x0b\x32\x19.wastelens.v1.Observation\"/\n\x1aRecordObservationsResponse\x12\x11\n\tnew_count\x18\x01 \x01(\x05\"\x86\x01\n\x15GetCompositionRequest\x12.\n\nstart_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07site_id\x18\x03 \x01(\t\"\xa9\x02\n\x0b\x43omposition\x12\x15\n\rpicture_count\x18\x01 \x01(\x03\x12\x12\n\nitem_count\x18\x02 \x01(\x03\x12\x14\n\x0cunsure_count\x18\x03 \x01(\x03\x12=\n\ncategories\x18\x04 \x03(\x0b\x32).wastelens.v1.Composition.CategoriesEntry\x12\x37\n\x07streams\x18\x05 \x03(\x0b\x32&.wastelens.v1.Composition.StreamsEntry\x1a\x31\n\x0f\x43\x61tegoriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a.\n\x0cStreamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\xa3\x01\n\x0c\x44\x65viceStatus\x12\x11\n\tdevice_id\x18\x01 \x01(\t\x12\x0f\n\x07site_id\x18\x02 \x01(\t\x12\x30\n\x0clast_seen_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x63lock_wrong\x18\x04 \x01(\x08\x12(\n\x08readings\x18\x05 \x01(\x0b\x32\x16.wastelens.v1.Readings\"Q\n\x17ListDeviceStatusRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"`\n\x18ListDeviceStatusResponse\x12+\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x1a.wastelens.v1.DeviceStatus\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xb0\x02\n\x10\x41nalyticsService\x12g\n\x12RecordObservations\x12\'.wastelens.v1.RecordObservationsRequest\x1a(.wastelens.v1.RecordObservationsResponse\x12P\n\x0eGetComposition\x12#.wastelens.v1.GetCompositionRequest\x1a\x19.wastelens.v1.Composition\x12\x61\n\x10ListDeviceStatus\x12%.wastelens.v1.ListDeviceStatusRequest\x1a&.wastelens.v1.ListDeviceStatusResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cwastelens/v1/analytics.proto\x12\x0cwastelens.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19wastelens/v1/alerts.proto\x1a\x17wastelens/v1/jobs.proto\x1a\x1bwastelens/v1/pictures.proto\x1a\x19wastelens/v1/places.proto\x1a\x1awastelens/v1/reports.proto\x1a\x1awastelens/v1/reviews.proto\x1a\x18wastelens/v1/types.proto\"\xe6\x03\n\x0bObservation\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x11\n\tdevice_id\x18\x02 \x01(\t\x12\x0f\n\x07site_id\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12/\n\x0b\x63\x61ptured_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0breceived_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12!\n\x05items\x18\x07 \x03(\x0b\x32\x12.wastelens.v1.Item\x12(\n\x08\x64\x65\x63ision\x18\x08 \x01(\x0b\x32\x16.wastelens.v1.Decision\x12&\n\x07profile\x18\t \x01(\x0e\x32\x15.wastelens.v1.Profile\x12\x15\n\rmodel_version\x18\n \x01(\t\x12\x18\n\x10rule_set_version\x18\x0b \x01(\t\x12(\n\x08readings\x18\x0c \x01(\x0b\x32\x16.wastelens.v1.Readings\x12\x13\n\x0b\x63lock_wrong\x18\r \x01(\x08\x12\x11\n\theartbeat\x18\x0e \x01(\x08\x12\x0f\n\x07on_belt\x18\x0f \x01(\x08\x12\'\n\x04kept\x18\x10 \x01(\x0b\x32\x19.wastelens.v1.KeptPicture\"\x91\x01\n\x0bKeptPicture\x12\x12\n\npicture_id\x18\x01 \x01(\t\x12,\n\x06reason\x18\x02 \x01(\x0e\x32\x1c.wastelens.v1.Picture.Reason\x12!\n\x06region\x18\x03 \x01(\x0b\x32\x11.wastelens.v1.Box\x12\r\n\x05width\x18\x04 \x01(\x05\x12\x0e\n\x06height\x18\x05 \x01(\x05\"L\n\x19RecordObservationsRequest\x12/\n\x0cobservations\x18\x01 \x03(\x0b\x32\x19.wastelens.v1.Observation\"/\n\x1aRecordObservationsResponse\x12\x11\n\tnew_count\x18\x01 \x01(\x05\"\x86\x01\n\x15GetCompositionRequest\x12.\n\nstart_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07site_id\x18\x03 \x01(\t\"\xa9\x02\n\x0b\x43omposition\x12\x15\n\rpicture_count\x18\x01 \x01(\x03\x12\x12\n\nitem_count\x18\x02 \x01(\x03\x12\x14\n\x0cunsure_count\x18\x03 \x01(\x03\x12=\n\ncategories\x18\x04 \x03(\x0b\x32).wastelens.v1.Composition.CategoriesEntry\x12\x37\n\x07streams\x18\x05 \x03(\x0b\x32&.wastelens.v1.Composition.StreamsEntry\x1a\x31\n\x0f\x43\x61tegoriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a.\n\x0cStreamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\xde\x01\n\x0c\x44\x65viceStatus\x12\x11\n\tdevice_id\x18\x01 \x01(\t\x12\x0f\n\x07site_id\x18\x02 \x01(\t\x12\x30\n\x0clast_seen_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x63lock_wrong\x18\x04 \x01(\x08\x12(\n\x08readings\x18\x05 \x01(\x0b\x32\x16.wastelens.v1.Readings\x12\x17\n\x0fintended_stream\x18\x06 \x01(\t\x12\x0f\n\x07retired\x18\x07 \x01(\x08\x12\x0f\n\x07is_belt\x18\x08 \x01(\x08\"w\n\x17ListDeviceStatusRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x10\n\x08\x64istrict\x18\x04 \x01(\t\x12\x12\n\nonly_belts\x18\x05 \x01(\x08\"`\n\x18ListDeviceStatusResponse\x12+\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x1a.wastelens.v1.DeviceStatus\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xdb\x0b\n\x10\x41nalyticsService\x12g\n\x12RecordObservations\x12\'.wastelens.v1.RecordObservationsRequest\x1a(.wastelens.v1.RecordObservationsResponse\x12P\n\x0eGetComposition\x12#.wastelens.v1.GetCompositionRequest\x1a\x19.wastelens.v1.Composition\x12\x61\n\x10ListDeviceStatus\x12%.wastelens.v1.ListDeviceStatusRequest\x1a&.wastelens.v1.ListDeviceStatusResponse\x12\x41\n\tGetReport\x12\x1e.wastelens.v1.GetReportRequest\x1a\x14.wastelens.v1.Report\x12U\n\x0c\x45xportReport\x12!.wastelens.v1.ExportReportRequest\x1a\".wastelens.v1.ExportReportResponse\x12\x44\n\x0bUpdatePlace\x12 .wastelens.v1.UpdatePlaceRequest\x1a\x13.wastelens.v1.Place\x12S\n\x0cImportPlaces\x12!.wastelens.v1.ImportPlacesRequest\x1a .wastelens.v1.ListPlacesResponse\x12O\n\nListPlaces\x12\x1f.wastelens.v1.ListPlacesRequest\x1a .wastelens.v1.ListPlacesResponse\x12O\n\x0eListUnitMasses\x12#.wastelens.v1.ListUnitMassesRequest\x1a\x18.wastelens.v1.UnitMasses\x12S\n\x10UpdateUnitMasses\x12%.wastelens.v1.UpdateUnitMassesRequest\x1a\x18.wastelens.v1.UnitMasses\x12O\n\nListAlerts\x12\x1f.wastelens.v1.ListAlertsRequest\x1a .wastelens.v1.ListAlertsResponse\x12N\n\x10\x41\x63knowledgeAlert\x12%.wastelens.v1.AcknowledgeAlertRequest\x1a\x13.wastelens.v1.Alert\x12R\n\x0bListReviews\x12 .wastelens.v1.ListReviewsRequest\x1a!.wastelens.v1.ListReviewsResponse\x12G\n\x0cSubmitReview\x12!.wastelens.v1.SubmitReviewRequest\x1a\x14.wastelens.v1.Review\x12:\n\x07Improve\x12\x1c.wastelens.v1.ImproveRequest\x1a\x11.wastelens.v1.Job\x12\x38\n\x06GetJob\x12\x1b.wastelens.v1.GetJobRequest\x1a\x11.wastelens.v1.Job\x12I\n\x08ListJobs\x12\x1d.wastelens.v1.ListJobsRequest\x1a\x1e.wastelens.v1.ListJobsResponse\x12>\n\x08WatchJob\x12\x1d.wastelens.v1.WatchJobRequest\x1a\x11.wastelens.v1.Job0\x01\x12>\n\tCancelJob\x12\x1e.wastelens.v1.CancelJobRequest\x1a\x11.wastelens.v1.Jobb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,26 +43,28 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_COMPOSITION_CATEGORIESENTRY']._serialized_options = b'8\001'
   _globals['_COMPOSITION_STREAMSENTRY']._loaded_options = None
   _globals['_COMPOSITION_STREAMSENTRY']._serialized_options = b'8\001'
-  _globals['_OBSERVATION']._serialized_start=106
-  _globals['_OBSERVATION']._serialized_end=534
-  _globals['_RECORDOBSERVATIONSREQUEST']._serialized_start=536
-  _globals['_RECORDOBSERVATIONSREQUEST']._serialized_end=612
-  _globals['_RECORDOBSERVATIONSRESPONSE']._serialized_start=614
-  _globals['_RECORDOBSERVATIONSRESPONSE']._serialized_end=661
-  _globals['_GETCOMPOSITIONREQUEST']._serialized_start=664
-  _globals['_GETCOMPOSITIONREQUEST']._serialized_end=798
-  _globals['_COMPOSITION']._serialized_start=801
-  _globals['_COMPOSITION']._serialized_end=1098
-  _globals['_COMPOSITION_CATEGORIESENTRY']._serialized_start=1001
-  _globals['_COMPOSITION_CATEGORIESENTRY']._serialized_end=1050
-  _globals['_COMPOSITION_STREAMSENTRY']._serialized_start=1052
-  _globals['_COMPOSITION_STREAMSENTRY']._serialized_end=1098
-  _globals['_DEVICESTATUS']._serialized_start=1101
-  _globals['_DEVICESTATUS']._serialized_end=1264
-  _globals['_LISTDEVICESTATUSREQUEST']._serialized_start=1266
-  _globals['_LISTDEVICESTATUSREQUEST']._serialized_end=1347
-  _globals['_LISTDEVICESTATUSRESPONSE']._serialized_start=1349
-  _globals['_LISTDEVICESTATUSRESPONSE']._serialized_end=1445
-  _globals['_ANALYTICSSERVICE']._serialized_start=1448
-  _globals['_ANALYTICSSERVICE']._serialized_end=1752
+  _globals['_OBSERVATION']._serialized_start=270
+  _globals['_OBSERVATION']._serialized_end=756
+  _globals['_KEPTPICTURE']._serialized_start=759
+  _globals['_KEPTPICTURE']._serialized_end=904
+  _globals['_RECORDOBSERVATIONSREQUEST']._serialized_start=906
+  _globals['_RECORDOBSERVATIONSREQUEST']._serialized_end=982
+  _globals['_RECORDOBSERVATIONSRESPONSE']._serialized_start=984
+  _globals['_RECORDOBSERVATIONSRESPONSE']._serialized_end=1031
+  _globals['_GETCOMPOSITIONREQUEST']._serialized_start=1034
+  _globals['_GETCOMPOSITIONREQUEST']._serialized_end=1168
+  _globals['_COMPOSITION']._serialized_start=1171
+  _globals['_COMPOSITION']._serialized_end=1468
+  _globals['_COMPOSITION_CATEGORIESENTRY']._serialized_start=1371
+  _globals['_COMPOSITION_CATEGORIESENTRY']._serialized_end=1420
+  _globals['_COMPOSITION_STREAMSENTRY']._serialized_start=1422
+  _globals['_COMPOSITION_STREAMSENTRY']._serialized_end=1468
+  _globals['_DEVICESTATUS']._serialized_start=1471
+  _globals['_DEVICESTATUS']._serialized_end=1693
+  _globals['_LISTDEVICESTATUSREQUEST']._serialized_start=1695
+  _globals['_LISTDEVICESTATUSREQUEST']._serialized_end=1814
+  _globals['_LISTDEVICESTATUSRESPONSE']._serialized_start=1816
+  _globals['_LISTDEVICESTATUSRESPONSE']._serialized_end=1912
+  _globals['_ANALYTICSSERVICE']._serialized_start=1915
+  _globals['_ANALYTICSSERVICE']._serialized_end=3414
 # @@protoc_insertion_point(module_scope)

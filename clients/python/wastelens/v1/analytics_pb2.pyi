@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from wastelens.v1 import pictures_pb2 as _pictures_pb2
 from wastelens.v1 import types_pb2 as _types_pb2
 import builtins as _builtins
 import sys
@@ -40,6 +41,8 @@ class Observation(_message.Message):
     READINGS_FIELD_NUMBER: _builtins.int
     CLOCK_WRONG_FIELD_NUMBER: _builtins.int
     HEARTBEAT_FIELD_NUMBER: _builtins.int
+    ON_BELT_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """A hash of the device, the request id and the image."""
     device_id: _builtins.str
@@ -52,6 +55,8 @@ class Observation(_message.Message):
     """The device's time could not be right, so `captured_at` is the time of arrival."""
     heartbeat: _builtins.bool
     """There was no picture, and nothing is counted."""
+    on_belt: _builtins.bool
+    """It is one item on a belt."""
     @_builtins.property
     def captured_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -62,6 +67,10 @@ class Observation(_message.Message):
     def decision(self) -> _types_pb2.Decision: ...
     @_builtins.property
     def readings(self) -> _types_pb2.Readings: ...
+    @_builtins.property
+    def kept(self) -> Global___KeptPicture:
+        """Unset unless its picture goes to storage."""
+
     def __init__(
         self,
         *,
@@ -79,14 +88,50 @@ class Observation(_message.Message):
         readings: _types_pb2.Readings | None = ...,
         clock_wrong: _builtins.bool = ...,
         heartbeat: _builtins.bool = ...,
+        on_belt: _builtins.bool = ...,
+        kept: Global___KeptPicture | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["captured_at", b"captured_at", "decision", b"decision", "readings", b"readings", "received_at", b"received_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captured_at", b"captured_at", "decision", b"decision", "kept", b"kept", "readings", b"readings", "received_at", b"received_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["captured_at", b"captured_at", "clock_wrong", b"clock_wrong", "decision", b"decision", "device_id", b"device_id", "heartbeat", b"heartbeat", "items", b"items", "key", b"key", "model_version", b"model_version", "profile", b"profile", "readings", b"readings", "received_at", b"received_at", "request_id", b"request_id", "rule_set_version", b"rule_set_version", "site_id", b"site_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captured_at", b"captured_at", "clock_wrong", b"clock_wrong", "decision", b"decision", "device_id", b"device_id", "heartbeat", b"heartbeat", "items", b"items", "kept", b"kept", "key", b"key", "model_version", b"model_version", "on_belt", b"on_belt", "profile", b"profile", "readings", b"readings", "received_at", b"received_at", "request_id", b"request_id", "rule_set_version", b"rule_set_version", "site_id", b"site_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Observation: _TypeAlias = Observation  # noqa: Y015
+
+@_typing.final
+class KeptPicture(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PICTURE_ID_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    picture_id: _builtins.str
+    reason: _pictures_pb2.Picture.Reason.ValueType
+    width: _builtins.int
+    height: _builtins.int
+    @_builtins.property
+    def region(self) -> _types_pb2.Box:
+        """The part of the image that it shows, in the pixels of the items' boxes."""
+
+    def __init__(
+        self,
+        *,
+        picture_id: _builtins.str = ...,
+        reason: _pictures_pb2.Picture.Reason.ValueType = ...,
+        region: _types_pb2.Box | None = ...,
+        width: _builtins.int = ...,
+        height: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["region", b"region"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["height", b"height", "picture_id", b"picture_id", "reason", b"reason", "region", b"region", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___KeptPicture: _TypeAlias = KeptPicture  # noqa: Y015
 
 @_typing.final
 class RecordObservationsRequest(_message.Message):
@@ -161,7 +206,7 @@ Global___GetCompositionRequest: _TypeAlias = GetCompositionRequest  # noqa: Y015
 
 @_typing.final
 class Composition(_message.Message):
-    """Raw counts of the model's answers, not corrected for its mistakes."""
+    """Counts of the model's answers, with reviewers' changes. GetReport corrects for its mistakes."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -248,10 +293,18 @@ class DeviceStatus(_message.Message):
     LAST_SEEN_AT_FIELD_NUMBER: _builtins.int
     CLOCK_WRONG_FIELD_NUMBER: _builtins.int
     READINGS_FIELD_NUMBER: _builtins.int
+    INTENDED_STREAM_FIELD_NUMBER: _builtins.int
+    RETIRED_FIELD_NUMBER: _builtins.int
+    IS_BELT_FIELD_NUMBER: _builtins.int
     device_id: _builtins.str
     site_id: _builtins.str
     clock_wrong: _builtins.bool
     """As of its last message."""
+    intended_stream: _builtins.str
+    """Its own, or else its site's."""
+    retired: _builtins.bool
+    is_belt: _builtins.bool
+    """It has counted items on a belt."""
     @_builtins.property
     def last_seen_at(self) -> _timestamp_pb2.Timestamp:
         """By arrival."""
@@ -268,10 +321,13 @@ class DeviceStatus(_message.Message):
         last_seen_at: _timestamp_pb2.Timestamp | None = ...,
         clock_wrong: _builtins.bool = ...,
         readings: _types_pb2.Readings | None = ...,
+        intended_stream: _builtins.str = ...,
+        retired: _builtins.bool = ...,
+        is_belt: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["last_seen_at", b"last_seen_at", "readings", b"readings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clock_wrong", b"clock_wrong", "device_id", b"device_id", "last_seen_at", b"last_seen_at", "readings", b"readings", "site_id", b"site_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clock_wrong", b"clock_wrong", "device_id", b"device_id", "intended_stream", b"intended_stream", "is_belt", b"is_belt", "last_seen_at", b"last_seen_at", "readings", b"readings", "retired", b"retired", "site_id", b"site_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -284,21 +340,27 @@ class ListDeviceStatusRequest(_message.Message):
     SITE_ID_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    DISTRICT_FIELD_NUMBER: _builtins.int
+    ONLY_BELTS_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
     """All of the key's sites if empty."""
     page_size: _builtins.int
     """100 if 0; at most 1,000."""
     page_token: _builtins.str
+    district: _builtins.str
+    only_belts: _builtins.bool
     def __init__(
         self,
         *,
         site_id: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        district: _builtins.str = ...,
+        only_belts: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "site_id", b"site_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["district", b"district", "only_belts", b"only_belts", "page_size", b"page_size", "page_token", b"page_token", "site_id", b"site_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,7 +3,12 @@
 import grpc
 import warnings
 
+from wastelens.v1 import alerts_pb2 as wastelens_dot_v1_dot_alerts__pb2
 from wastelens.v1 import analytics_pb2 as wastelens_dot_v1_dot_analytics__pb2
+from wastelens.v1 import jobs_pb2 as wastelens_dot_v1_dot_jobs__pb2
+from wastelens.v1 import places_pb2 as wastelens_dot_v1_dot_places__pb2
+from wastelens.v1 import reports_pb2 as wastelens_dot_v1_dot_reports__pb2
+from wastelens.v1 import reviews_pb2 as wastelens_dot_v1_dot_reviews__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -49,6 +54,86 @@ class AnalyticsServiceStub:
                 request_serializer=wastelens_dot_v1_dot_analytics__pb2.ListDeviceStatusRequest.SerializeToString,
                 response_deserializer=wastelens_dot_v1_dot_analytics__pb2.ListDeviceStatusResponse.FromString,
                 _registered_method=True)
+        self.GetReport = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/GetReport',
+                request_serializer=wastelens_dot_v1_dot_reports__pb2.GetReportRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_reports__pb2.Report.FromString,
+                _registered_method=True)
+        self.ExportReport = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/ExportReport',
+                request_serializer=wastelens_dot_v1_dot_reports__pb2.ExportReportRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_reports__pb2.ExportReportResponse.FromString,
+                _registered_method=True)
+        self.UpdatePlace = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/UpdatePlace',
+                request_serializer=wastelens_dot_v1_dot_places__pb2.UpdatePlaceRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_places__pb2.Place.FromString,
+                _registered_method=True)
+        self.ImportPlaces = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/ImportPlaces',
+                request_serializer=wastelens_dot_v1_dot_places__pb2.ImportPlacesRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_places__pb2.ListPlacesResponse.FromString,
+                _registered_method=True)
+        self.ListPlaces = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/ListPlaces',
+                request_serializer=wastelens_dot_v1_dot_places__pb2.ListPlacesRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_places__pb2.ListPlacesResponse.FromString,
+                _registered_method=True)
+        self.ListUnitMasses = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/ListUnitMasses',
+                request_serializer=wastelens_dot_v1_dot_places__pb2.ListUnitMassesRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_places__pb2.UnitMasses.FromString,
+                _registered_method=True)
+        self.UpdateUnitMasses = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/UpdateUnitMasses',
+                request_serializer=wastelens_dot_v1_dot_places__pb2.UpdateUnitMassesRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_places__pb2.UnitMasses.FromString,
+                _registered_method=True)
+        self.ListAlerts = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/ListAlerts',
+                request_serializer=wastelens_dot_v1_dot_alerts__pb2.ListAlertsRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_alerts__pb2.ListAlertsResponse.FromString,
+                _registered_method=True)
+        self.AcknowledgeAlert = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/AcknowledgeAlert',
+                request_serializer=wastelens_dot_v1_dot_alerts__pb2.AcknowledgeAlertRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_alerts__pb2.Alert.FromString,
+                _registered_method=True)
+        self.ListReviews = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/ListReviews',
+                request_serializer=wastelens_dot_v1_dot_reviews__pb2.ListReviewsRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_reviews__pb2.ListReviewsResponse.FromString,
+                _registered_method=True)
+        self.SubmitReview = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/SubmitReview',
+                request_serializer=wastelens_dot_v1_dot_reviews__pb2.SubmitReviewRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_reviews__pb2.Review.FromString,
+                _registered_method=True)
+        self.Improve = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/Improve',
+                request_serializer=wastelens_dot_v1_dot_reviews__pb2.ImproveRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_jobs__pb2.Job.FromString,
+                _registered_method=True)
+        self.GetJob = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/GetJob',
+                request_serializer=wastelens_dot_v1_dot_jobs__pb2.GetJobRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_jobs__pb2.Job.FromString,
+                _registered_method=True)
+        self.ListJobs = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/ListJobs',
+                request_serializer=wastelens_dot_v1_dot_jobs__pb2.ListJobsRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_jobs__pb2.ListJobsResponse.FromString,
+                _registered_method=True)
+        self.WatchJob = channel.unary_stream(
+                '/wastelens.v1.AnalyticsService/WatchJob',
+                request_serializer=wastelens_dot_v1_dot_jobs__pb2.WatchJobRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_jobs__pb2.Job.FromString,
+                _registered_method=True)
+        self.CancelJob = channel.unary_unary(
+                '/wastelens.v1.AnalyticsService/CancelJob',
+                request_serializer=wastelens_dot_v1_dot_jobs__pb2.CancelJobRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_jobs__pb2.Job.FromString,
+                _registered_method=True)
 
 
 class AnalyticsServiceServicer:
@@ -74,6 +159,108 @@ class AnalyticsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetReport(self, request, context):
+        """Composition and contamination, by place and period. Up to 20,000 rows.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportReport(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdatePlace(self, request, context):
+        """Changes the fields that are set, and makes the site if it is new.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportPlaces(self, request, context):
+        """As UpdatePlace for each row. One bad row refuses all.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPlaces(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListUnitMasses(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateUnitMasses(self, request, context):
+        """The new masses also apply to the past.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAlerts(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AcknowledgeAlert(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListReviews(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SubmitReview(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Improve(self, request, context):
+        """Makes a data set of a site's reviews, a model from it, and compares that with the one in
+        service. It promotes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetJob(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListJobs(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchJob(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelJob(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AnalyticsServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -91,6 +278,86 @@ def add_AnalyticsServiceServicer_to_server(servicer, server):
                     servicer.ListDeviceStatus,
                     request_deserializer=wastelens_dot_v1_dot_analytics__pb2.ListDeviceStatusRequest.FromString,
                     response_serializer=wastelens_dot_v1_dot_analytics__pb2.ListDeviceStatusResponse.SerializeToString,
+            ),
+            'GetReport': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetReport,
+                    request_deserializer=wastelens_dot_v1_dot_reports__pb2.GetReportRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_reports__pb2.Report.SerializeToString,
+            ),
+            'ExportReport': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExportReport,
+                    request_deserializer=wastelens_dot_v1_dot_reports__pb2.ExportReportRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_reports__pb2.ExportReportResponse.SerializeToString,
+            ),
+            'UpdatePlace': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdatePlace,
+                    request_deserializer=wastelens_dot_v1_dot_places__pb2.UpdatePlaceRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_places__pb2.Place.SerializeToString,
+            ),
+            'ImportPlaces': grpc.unary_unary_rpc_method_handler(
+                    servicer.ImportPlaces,
+                    request_deserializer=wastelens_dot_v1_dot_places__pb2.ImportPlacesRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_places__pb2.ListPlacesResponse.SerializeToString,
+            ),
+            'ListPlaces': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPlaces,
+                    request_deserializer=wastelens_dot_v1_dot_places__pb2.ListPlacesRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_places__pb2.ListPlacesResponse.SerializeToString,
+            ),
+            'ListUnitMasses': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListUnitMasses,
+                    request_deserializer=wastelens_dot_v1_dot_places__pb2.ListUnitMassesRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_places__pb2.UnitMasses.SerializeToString,
+            ),
+            'UpdateUnitMasses': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateUnitMasses,
+                    request_deserializer=wastelens_dot_v1_dot_places__pb2.UpdateUnitMassesRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_places__pb2.UnitMasses.SerializeToString,
+            ),
+            'ListAlerts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAlerts,
+                    request_deserializer=wastelens_dot_v1_dot_alerts__pb2.ListAlertsRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_alerts__pb2.ListAlertsResponse.SerializeToString,
+            ),
+            'AcknowledgeAlert': grpc.unary_unary_rpc_method_handler(
+                    servicer.AcknowledgeAlert,
+                    request_deserializer=wastelens_dot_v1_dot_alerts__pb2.AcknowledgeAlertRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_alerts__pb2.Alert.SerializeToString,
+            ),
+            'ListReviews': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListReviews,
+                    request_deserializer=wastelens_dot_v1_dot_reviews__pb2.ListReviewsRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_reviews__pb2.ListReviewsResponse.SerializeToString,
+            ),
+            'SubmitReview': grpc.unary_unary_rpc_method_handler(
+                    servicer.SubmitReview,
+                    request_deserializer=wastelens_dot_v1_dot_reviews__pb2.SubmitReviewRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_reviews__pb2.Review.SerializeToString,
+            ),
+            'Improve': grpc.unary_unary_rpc_method_handler(
+                    servicer.Improve,
+                    request_deserializer=wastelens_dot_v1_dot_reviews__pb2.ImproveRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_jobs__pb2.Job.SerializeToString,
+            ),
+            'GetJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetJob,
+                    request_deserializer=wastelens_dot_v1_dot_jobs__pb2.GetJobRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_jobs__pb2.Job.SerializeToString,
+            ),
+            'ListJobs': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListJobs,
+                    request_deserializer=wastelens_dot_v1_dot_jobs__pb2.ListJobsRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_jobs__pb2.ListJobsResponse.SerializeToString,
+            ),
+            'WatchJob': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchJob,
+                    request_deserializer=wastelens_dot_v1_dot_jobs__pb2.WatchJobRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_jobs__pb2.Job.SerializeToString,
+            ),
+            'CancelJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelJob,
+                    request_deserializer=wastelens_dot_v1_dot_jobs__pb2.CancelJobRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_jobs__pb2.Job.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -174,6 +441,438 @@ class AnalyticsService:
             '/wastelens.v1.AnalyticsService/ListDeviceStatus',
             wastelens_dot_v1_dot_analytics__pb2.ListDeviceStatusRequest.SerializeToString,
             wastelens_dot_v1_dot_analytics__pb2.ListDeviceStatusResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetReport(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/GetReport',
+            wastelens_dot_v1_dot_reports__pb2.GetReportRequest.SerializeToString,
+            wastelens_dot_v1_dot_reports__pb2.Report.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportReport(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/ExportReport',
+            wastelens_dot_v1_dot_reports__pb2.ExportReportRequest.SerializeToString,
+            wastelens_dot_v1_dot_reports__pb2.ExportReportResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdatePlace(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/UpdatePlace',
+            wastelens_dot_v1_dot_places__pb2.UpdatePlaceRequest.SerializeToString,
+            wastelens_dot_v1_dot_places__pb2.Place.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportPlaces(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/ImportPlaces',
+            wastelens_dot_v1_dot_places__pb2.ImportPlacesRequest.SerializeToString,
+            wastelens_dot_v1_dot_places__pb2.ListPlacesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPlaces(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/ListPlaces',
+            wastelens_dot_v1_dot_places__pb2.ListPlacesRequest.SerializeToString,
+            wastelens_dot_v1_dot_places__pb2.ListPlacesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListUnitMasses(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/ListUnitMasses',
+            wastelens_dot_v1_dot_places__pb2.ListUnitMassesRequest.SerializeToString,
+            wastelens_dot_v1_dot_places__pb2.UnitMasses.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateUnitMasses(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/UpdateUnitMasses',
+            wastelens_dot_v1_dot_places__pb2.UpdateUnitMassesRequest.SerializeToString,
+            wastelens_dot_v1_dot_places__pb2.UnitMasses.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAlerts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/ListAlerts',
+            wastelens_dot_v1_dot_alerts__pb2.ListAlertsRequest.SerializeToString,
+            wastelens_dot_v1_dot_alerts__pb2.ListAlertsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AcknowledgeAlert(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/AcknowledgeAlert',
+            wastelens_dot_v1_dot_alerts__pb2.AcknowledgeAlertRequest.SerializeToString,
+            wastelens_dot_v1_dot_alerts__pb2.Alert.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListReviews(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/ListReviews',
+            wastelens_dot_v1_dot_reviews__pb2.ListReviewsRequest.SerializeToString,
+            wastelens_dot_v1_dot_reviews__pb2.ListReviewsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SubmitReview(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/SubmitReview',
+            wastelens_dot_v1_dot_reviews__pb2.SubmitReviewRequest.SerializeToString,
+            wastelens_dot_v1_dot_reviews__pb2.Review.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Improve(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/Improve',
+            wastelens_dot_v1_dot_reviews__pb2.ImproveRequest.SerializeToString,
+            wastelens_dot_v1_dot_jobs__pb2.Job.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/GetJob',
+            wastelens_dot_v1_dot_jobs__pb2.GetJobRequest.SerializeToString,
+            wastelens_dot_v1_dot_jobs__pb2.Job.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListJobs(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/ListJobs',
+            wastelens_dot_v1_dot_jobs__pb2.ListJobsRequest.SerializeToString,
+            wastelens_dot_v1_dot_jobs__pb2.ListJobsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/WatchJob',
+            wastelens_dot_v1_dot_jobs__pb2.WatchJobRequest.SerializeToString,
+            wastelens_dot_v1_dot_jobs__pb2.Job.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.AnalyticsService/CancelJob',
+            wastelens_dot_v1_dot_jobs__pb2.CancelJobRequest.SerializeToString,
+            wastelens_dot_v1_dot_jobs__pb2.Job.FromString,
             options,
             channel_credentials,
             insecure,

@@ -5,7 +5,12 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from wastelens.v1 import alerts_pb2 as _alerts_pb2
 from wastelens.v1 import analytics_pb2 as _analytics_pb2
+from wastelens.v1 import jobs_pb2 as _jobs_pb2
+from wastelens.v1 import places_pb2 as _places_pb2
+from wastelens.v1 import reports_pb2 as _reports_pb2
+from wastelens.v1 import reviews_pb2 as _reviews_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -36,6 +41,29 @@ class AnalyticsServiceStub:
     GetComposition: _grpc.UnaryUnaryMultiCallable[_analytics_pb2.GetCompositionRequest, _analytics_pb2.Composition]
     ListDeviceStatus: _grpc.UnaryUnaryMultiCallable[_analytics_pb2.ListDeviceStatusRequest, _analytics_pb2.ListDeviceStatusResponse]
     """The latest that each device has said, in the order of their ids."""
+    GetReport: _grpc.UnaryUnaryMultiCallable[_reports_pb2.GetReportRequest, _reports_pb2.Report]
+    """Composition and contamination, by place and period. Up to 20,000 rows."""
+    ExportReport: _grpc.UnaryUnaryMultiCallable[_reports_pb2.ExportReportRequest, _reports_pb2.ExportReportResponse]
+    UpdatePlace: _grpc.UnaryUnaryMultiCallable[_places_pb2.UpdatePlaceRequest, _places_pb2.Place]
+    """Changes the fields that are set, and makes the site if it is new."""
+    ImportPlaces: _grpc.UnaryUnaryMultiCallable[_places_pb2.ImportPlacesRequest, _places_pb2.ListPlacesResponse]
+    """As UpdatePlace for each row. One bad row refuses all."""
+    ListPlaces: _grpc.UnaryUnaryMultiCallable[_places_pb2.ListPlacesRequest, _places_pb2.ListPlacesResponse]
+    ListUnitMasses: _grpc.UnaryUnaryMultiCallable[_places_pb2.ListUnitMassesRequest, _places_pb2.UnitMasses]
+    UpdateUnitMasses: _grpc.UnaryUnaryMultiCallable[_places_pb2.UpdateUnitMassesRequest, _places_pb2.UnitMasses]
+    """The new masses also apply to the past."""
+    ListAlerts: _grpc.UnaryUnaryMultiCallable[_alerts_pb2.ListAlertsRequest, _alerts_pb2.ListAlertsResponse]
+    AcknowledgeAlert: _grpc.UnaryUnaryMultiCallable[_alerts_pb2.AcknowledgeAlertRequest, _alerts_pb2.Alert]
+    ListReviews: _grpc.UnaryUnaryMultiCallable[_reviews_pb2.ListReviewsRequest, _reviews_pb2.ListReviewsResponse]
+    SubmitReview: _grpc.UnaryUnaryMultiCallable[_reviews_pb2.SubmitReviewRequest, _reviews_pb2.Review]
+    Improve: _grpc.UnaryUnaryMultiCallable[_reviews_pb2.ImproveRequest, _jobs_pb2.Job]
+    """Makes a data set of a site's reviews, a model from it, and compares that with the one in
+    service. It promotes nothing.
+    """
+    GetJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.GetJobRequest, _jobs_pb2.Job]
+    ListJobs: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ListJobsRequest, _jobs_pb2.ListJobsResponse]
+    WatchJob: _grpc.UnaryStreamMultiCallable[_jobs_pb2.WatchJobRequest, _jobs_pb2.Job]
+    CancelJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.CancelJobRequest, _jobs_pb2.Job]
 
 @_typing.type_check_only
 class AnalyticsServiceAsyncStub(AnalyticsServiceStub):
@@ -45,6 +73,29 @@ class AnalyticsServiceAsyncStub(AnalyticsServiceStub):
     GetComposition: _aio.UnaryUnaryMultiCallable[_analytics_pb2.GetCompositionRequest, _analytics_pb2.Composition]  # type: ignore[assignment]
     ListDeviceStatus: _aio.UnaryUnaryMultiCallable[_analytics_pb2.ListDeviceStatusRequest, _analytics_pb2.ListDeviceStatusResponse]  # type: ignore[assignment]
     """The latest that each device has said, in the order of their ids."""
+    GetReport: _aio.UnaryUnaryMultiCallable[_reports_pb2.GetReportRequest, _reports_pb2.Report]  # type: ignore[assignment]
+    """Composition and contamination, by place and period. Up to 20,000 rows."""
+    ExportReport: _aio.UnaryUnaryMultiCallable[_reports_pb2.ExportReportRequest, _reports_pb2.ExportReportResponse]  # type: ignore[assignment]
+    UpdatePlace: _aio.UnaryUnaryMultiCallable[_places_pb2.UpdatePlaceRequest, _places_pb2.Place]  # type: ignore[assignment]
+    """Changes the fields that are set, and makes the site if it is new."""
+    ImportPlaces: _aio.UnaryUnaryMultiCallable[_places_pb2.ImportPlacesRequest, _places_pb2.ListPlacesResponse]  # type: ignore[assignment]
+    """As UpdatePlace for each row. One bad row refuses all."""
+    ListPlaces: _aio.UnaryUnaryMultiCallable[_places_pb2.ListPlacesRequest, _places_pb2.ListPlacesResponse]  # type: ignore[assignment]
+    ListUnitMasses: _aio.UnaryUnaryMultiCallable[_places_pb2.ListUnitMassesRequest, _places_pb2.UnitMasses]  # type: ignore[assignment]
+    UpdateUnitMasses: _aio.UnaryUnaryMultiCallable[_places_pb2.UpdateUnitMassesRequest, _places_pb2.UnitMasses]  # type: ignore[assignment]
+    """The new masses also apply to the past."""
+    ListAlerts: _aio.UnaryUnaryMultiCallable[_alerts_pb2.ListAlertsRequest, _alerts_pb2.ListAlertsResponse]  # type: ignore[assignment]
+    AcknowledgeAlert: _aio.UnaryUnaryMultiCallable[_alerts_pb2.AcknowledgeAlertRequest, _alerts_pb2.Alert]  # type: ignore[assignment]
+    ListReviews: _aio.UnaryUnaryMultiCallable[_reviews_pb2.ListReviewsRequest, _reviews_pb2.ListReviewsResponse]  # type: ignore[assignment]
+    SubmitReview: _aio.UnaryUnaryMultiCallable[_reviews_pb2.SubmitReviewRequest, _reviews_pb2.Review]  # type: ignore[assignment]
+    Improve: _aio.UnaryUnaryMultiCallable[_reviews_pb2.ImproveRequest, _jobs_pb2.Job]  # type: ignore[assignment]
+    """Makes a data set of a site's reviews, a model from it, and compares that with the one in
+    service. It promotes nothing.
+    """
+    GetJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.GetJobRequest, _jobs_pb2.Job]  # type: ignore[assignment]
+    ListJobs: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ListJobsRequest, _jobs_pb2.ListJobsResponse]  # type: ignore[assignment]
+    WatchJob: _aio.UnaryStreamMultiCallable[_jobs_pb2.WatchJobRequest, _jobs_pb2.Job]  # type: ignore[assignment]
+    CancelJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.CancelJobRequest, _jobs_pb2.Job]  # type: ignore[assignment]
 
 class AnalyticsServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -69,5 +120,124 @@ class AnalyticsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_analytics_pb2.ListDeviceStatusResponse, _abc.Awaitable[_analytics_pb2.ListDeviceStatusResponse]]:
         """The latest that each device has said, in the order of their ids."""
+
+    @_abc_1.abstractmethod
+    def GetReport(
+        self,
+        request: _reports_pb2.GetReportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reports_pb2.Report, _abc.Awaitable[_reports_pb2.Report]]:
+        """Composition and contamination, by place and period. Up to 20,000 rows."""
+
+    @_abc_1.abstractmethod
+    def ExportReport(
+        self,
+        request: _reports_pb2.ExportReportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reports_pb2.ExportReportResponse, _abc.Awaitable[_reports_pb2.ExportReportResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def UpdatePlace(
+        self,
+        request: _places_pb2.UpdatePlaceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_places_pb2.Place, _abc.Awaitable[_places_pb2.Place]]:
+        """Changes the fields that are set, and makes the site if it is new."""
+
+    @_abc_1.abstractmethod
+    def ImportPlaces(
+        self,
+        request: _places_pb2.ImportPlacesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_places_pb2.ListPlacesResponse, _abc.Awaitable[_places_pb2.ListPlacesResponse]]:
+        """As UpdatePlace for each row. One bad row refuses all."""
+
+    @_abc_1.abstractmethod
+    def ListPlaces(
+        self,
+        request: _places_pb2.ListPlacesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_places_pb2.ListPlacesResponse, _abc.Awaitable[_places_pb2.ListPlacesResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ListUnitMasses(
+        self,
+        request: _places_pb2.ListUnitMassesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_places_pb2.UnitMasses, _abc.Awaitable[_places_pb2.UnitMasses]]: ...
+
+    @_abc_1.abstractmethod
+    def UpdateUnitMasses(
+        self,
+        request: _places_pb2.UpdateUnitMassesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_places_pb2.UnitMasses, _abc.Awaitable[_places_pb2.UnitMasses]]:
+        """The new masses also apply to the past."""
+
+    @_abc_1.abstractmethod
+    def ListAlerts(
+        self,
+        request: _alerts_pb2.ListAlertsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_alerts_pb2.ListAlertsResponse, _abc.Awaitable[_alerts_pb2.ListAlertsResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def AcknowledgeAlert(
+        self,
+        request: _alerts_pb2.AcknowledgeAlertRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_alerts_pb2.Alert, _abc.Awaitable[_alerts_pb2.Alert]]: ...
+
+    @_abc_1.abstractmethod
+    def ListReviews(
+        self,
+        request: _reviews_pb2.ListReviewsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reviews_pb2.ListReviewsResponse, _abc.Awaitable[_reviews_pb2.ListReviewsResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def SubmitReview(
+        self,
+        request: _reviews_pb2.SubmitReviewRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reviews_pb2.Review, _abc.Awaitable[_reviews_pb2.Review]]: ...
+
+    @_abc_1.abstractmethod
+    def Improve(
+        self,
+        request: _reviews_pb2.ImproveRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]:
+        """Makes a data set of a site's reviews, a model from it, and compares that with the one in
+        service. It promotes nothing.
+        """
+
+    @_abc_1.abstractmethod
+    def GetJob(
+        self,
+        request: _jobs_pb2.GetJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]: ...
+
+    @_abc_1.abstractmethod
+    def ListJobs(
+        self,
+        request: _jobs_pb2.ListJobsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.ListJobsResponse, _abc.Awaitable[_jobs_pb2.ListJobsResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def WatchJob(
+        self,
+        request: _jobs_pb2.WatchJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_jobs_pb2.Job], _abc.AsyncIterator[_jobs_pb2.Job]]: ...
+
+    @_abc_1.abstractmethod
+    def CancelJob(
+        self,
+        request: _jobs_pb2.CancelJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]: ...
 
 def add_AnalyticsServiceServicer_to_server(servicer: AnalyticsServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

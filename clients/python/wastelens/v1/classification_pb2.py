@@ -22,9 +22,10 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from wastelens.v1 import types_pb2 as wastelens_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!wastelens/v1/classification.proto\x12\x0cwastelens.v1\"9\n\x08RgbImage\x12\r\n\x05width\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\x0e\n\x06pixels\x18\x03 \x01(\x0c\"O\n\nImageInput\x12\x11\n\x07\x65ncoded\x18\x01 \x01(\x0cH\x00\x12%\n\x03rgb\x18\x02 \x01(\x0b\x32\x16.wastelens.v1.RgbImageH\x00\x42\x07\n\x05image\"L\n\x0f\x43lassifyRequest\x12(\n\x06images\x18\x01 \x03(\x0b\x32\x18.wastelens.v1.ImageInput\x12\x0f\n\x07site_id\x18\x02 \x01(\t\"L\n\x04Vote\x12\x0e\n\x06member\x18\x01 \x01(\t\x12\x0e\n\x06weight\x18\x02 \x01(\x02\x12\x10\n\x08\x63\x61tegory\x18\x03 \x01(\t\x12\x12\n\nconfidence\x18\x04 \x01(\x02\"\xe8\x01\n\x0e\x43lassification\x12\r\n\x05\x65rror\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x02 \x01(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x02\x12\x15\n\rprobabilities\x18\x04 \x03(\x02\x12!\n\x05votes\x18\x05 \x03(\x0b\x32\x12.wastelens.v1.Vote\x12\x38\n\x06grades\x18\x06 \x03(\x0b\x32(.wastelens.v1.Classification.GradesEntry\x1a-\n\x0bGradesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x84\x01\n\x10\x43lassifyResponse\x12\x35\n\x0f\x63lassifications\x18\x01 \x03(\x0b\x32\x1c.wastelens.v1.Classification\x12\x12\n\ncategories\x18\x02 \x03(\t\x12\x15\n\rmodel_version\x18\x03 \x01(\t\x12\x0e\n\x06taught\x18\x04 \x01(\x08\"N\n\x0cTeachRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\r\n\x05image\x18\x04 \x01(\x0c\"\x89\x01\n\x0e\x43\x61tegoryReport\x12\x10\n\x08\x63\x61tegory\x18\x01 \x01(\t\x12\x13\n\x0bphoto_count\x18\x02 \x01(\x05\x12\x17\n\x0f\x61\x63\x63uracy_before\x18\x03 \x01(\x02\x12\x16\n\x0e\x61\x63\x63uracy_after\x18\x04 \x01(\x02\x12\x0e\n\x06stream\x18\x05 \x01(\t\x12\x0f\n\x07unruled\x18\x06 \x01(\x08\"\xe0\x01\n\rTeachResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\x13\n\x0bphoto_count\x18\x02 \x01(\x05\x12\x17\n\x0f\x61\x63\x63uracy_before\x18\x03 \x01(\x02\x12\x16\n\x0e\x61\x63\x63uracy_after\x18\x04 \x01(\x02\x12\x30\n\ncategories\x18\x05 \x03(\x0b\x32\x1c.wastelens.v1.CategoryReport\x12\x16\n\x0ewrong_bin_rate\x18\x06 \x01(\x02\x12\x12\n\ncalibrated\x18\x07 \x01(\x08\x12\x14\n\x0cunsure_share\x18\x08 \x01(\x02\x32\xa6\x01\n\x15\x43lassificationService\x12I\n\x08\x43lassify\x12\x1d.wastelens.v1.ClassifyRequest\x1a\x1e.wastelens.v1.ClassifyResponse\x12\x42\n\x05Teach\x12\x1a.wastelens.v1.TeachRequest\x1a\x1b.wastelens.v1.TeachResponse(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!wastelens/v1/classification.proto\x12\x0cwastelens.v1\x1a\x18wastelens/v1/types.proto\"9\n\x08RgbImage\x12\r\n\x05width\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\x0e\n\x06pixels\x18\x03 \x01(\x0c\"O\n\nImageInput\x12\x11\n\x07\x65ncoded\x18\x01 \x01(\x0cH\x00\x12%\n\x03rgb\x18\x02 \x01(\x0b\x32\x16.wastelens.v1.RgbImageH\x00\x42\x07\n\x05image\"L\n\x0f\x43lassifyRequest\x12(\n\x06images\x18\x01 \x03(\x0b\x32\x18.wastelens.v1.ImageInput\x12\x0f\n\x07site_id\x18\x02 \x01(\t\"L\n\x04Vote\x12\x0e\n\x06member\x18\x01 \x01(\t\x12\x0e\n\x06weight\x18\x02 \x01(\x02\x12\x10\n\x08\x63\x61tegory\x18\x03 \x01(\t\x12\x12\n\nconfidence\x18\x04 \x01(\x02\"\xe8\x01\n\x0e\x43lassification\x12\r\n\x05\x65rror\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x02 \x01(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x02\x12\x15\n\rprobabilities\x18\x04 \x03(\x02\x12!\n\x05votes\x18\x05 \x03(\x0b\x32\x12.wastelens.v1.Vote\x12\x38\n\x06grades\x18\x06 \x03(\x0b\x32(.wastelens.v1.Classification.GradesEntry\x1a-\n\x0bGradesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x84\x01\n\x10\x43lassifyResponse\x12\x35\n\x0f\x63lassifications\x18\x01 \x03(\x0b\x32\x1c.wastelens.v1.Classification\x12\x12\n\ncategories\x18\x02 \x03(\t\x12\x15\n\rmodel_version\x18\x03 \x01(\t\x12\x0e\n\x06taught\x18\x04 \x01(\x08\"\x8b\x01\n\x0cTeachRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\r\n\x05image\x18\x04 \x01(\x0c\x12\x1e\n\x03\x62ox\x18\x05 \x01(\x0b\x32\x11.wastelens.v1.Box\x12\x1b\n\x13keep_out_of_service\x18\x06 \x01(\x08\"\x89\x01\n\x0e\x43\x61tegoryReport\x12\x10\n\x08\x63\x61tegory\x18\x01 \x01(\t\x12\x13\n\x0bphoto_count\x18\x02 \x01(\x05\x12\x17\n\x0f\x61\x63\x63uracy_before\x18\x03 \x01(\x02\x12\x16\n\x0e\x61\x63\x63uracy_after\x18\x04 \x01(\x02\x12\x0e\n\x06stream\x18\x05 \x01(\t\x12\x0f\n\x07unruled\x18\x06 \x01(\x08\"\xe0\x01\n\rTeachResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\x13\n\x0bphoto_count\x18\x02 \x01(\x05\x12\x17\n\x0f\x61\x63\x63uracy_before\x18\x03 \x01(\x02\x12\x16\n\x0e\x61\x63\x63uracy_after\x18\x04 \x01(\x02\x12\x30\n\ncategories\x18\x05 \x03(\x0b\x32\x1c.wastelens.v1.CategoryReport\x12\x16\n\x0ewrong_bin_rate\x18\x06 \x01(\x02\x12\x12\n\ncalibrated\x18\x07 \x01(\x08\x12\x14\n\x0cunsure_share\x18\x08 \x01(\x02\x32\xa6\x01\n\x15\x43lassificationService\x12I\n\x08\x43lassify\x12\x1d.wastelens.v1.ClassifyRequest\x1a\x1e.wastelens.v1.ClassifyResponse\x12\x42\n\x05Teach\x12\x1a.wastelens.v1.TeachRequest\x1a\x1b.wastelens.v1.TeachResponse(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,26 +34,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CLASSIFICATION_GRADESENTRY']._loaded_options = None
   _globals['_CLASSIFICATION_GRADESENTRY']._serialized_options = b'8\001'
-  _globals['_RGBIMAGE']._serialized_start=51
-  _globals['_RGBIMAGE']._serialized_end=108
-  _globals['_IMAGEINPUT']._serialized_start=110
-  _globals['_IMAGEINPUT']._serialized_end=189
-  _globals['_CLASSIFYREQUEST']._serialized_start=191
-  _globals['_CLASSIFYREQUEST']._serialized_end=267
-  _globals['_VOTE']._serialized_start=269
-  _globals['_VOTE']._serialized_end=345
-  _globals['_CLASSIFICATION']._serialized_start=348
-  _globals['_CLASSIFICATION']._serialized_end=580
-  _globals['_CLASSIFICATION_GRADESENTRY']._serialized_start=535
-  _globals['_CLASSIFICATION_GRADESENTRY']._serialized_end=580
-  _globals['_CLASSIFYRESPONSE']._serialized_start=583
-  _globals['_CLASSIFYRESPONSE']._serialized_end=715
-  _globals['_TEACHREQUEST']._serialized_start=717
-  _globals['_TEACHREQUEST']._serialized_end=795
-  _globals['_CATEGORYREPORT']._serialized_start=798
-  _globals['_CATEGORYREPORT']._serialized_end=935
-  _globals['_TEACHRESPONSE']._serialized_start=938
-  _globals['_TEACHRESPONSE']._serialized_end=1162
-  _globals['_CLASSIFICATIONSERVICE']._serialized_start=1165
-  _globals['_CLASSIFICATIONSERVICE']._serialized_end=1331
+  _globals['_RGBIMAGE']._serialized_start=77
+  _globals['_RGBIMAGE']._serialized_end=134
+  _globals['_IMAGEINPUT']._serialized_start=136
+  _globals['_IMAGEINPUT']._serialized_end=215
+  _globals['_CLASSIFYREQUEST']._serialized_start=217
+  _globals['_CLASSIFYREQUEST']._serialized_end=293
+  _globals['_VOTE']._serialized_start=295
+  _globals['_VOTE']._serialized_end=371
+  _globals['_CLASSIFICATION']._serialized_start=374
+  _globals['_CLASSIFICATION']._serialized_end=606
+  _globals['_CLASSIFICATION_GRADESENTRY']._serialized_start=561
+  _globals['_CLASSIFICATION_GRADESENTRY']._serialized_end=606
+  _globals['_CLASSIFYRESPONSE']._serialized_start=609
+  _globals['_CLASSIFYRESPONSE']._serialized_end=741
+  _globals['_TEACHREQUEST']._serialized_start=744
+  _globals['_TEACHREQUEST']._serialized_end=883
+  _globals['_CATEGORYREPORT']._serialized_start=886
+  _globals['_CATEGORYREPORT']._serialized_end=1023
+  _globals['_TEACHRESPONSE']._serialized_start=1026
+  _globals['_TEACHRESPONSE']._serialized_end=1250
+  _globals['_CLASSIFICATIONSERVICE']._serialized_start=1253
+  _globals['_CLASSIFICATIONSERVICE']._serialized_end=1419
 # @@protoc_insertion_point(module_scope)

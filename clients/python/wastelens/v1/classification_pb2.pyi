@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from wastelens.v1 import types_pb2 as _types_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -233,12 +234,20 @@ class TeachRequest(_message.Message):
     CATEGORY_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     IMAGE_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    KEEP_OUT_OF_SERVICE_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
     """Read from the first message. Empty means the key's one site, or else "default"."""
     category: _builtins.str
     name: _builtins.str
     """Names the photo in error messages."""
     image: _builtins.bytes
+    keep_out_of_service: _builtins.bool
+    """Read from the first message: the new version waits for PromoteModel."""
+    @_builtins.property
+    def box(self) -> _types_pb2.Box:
+        """The item, in shares of the picture. If unset, the detector looks for it."""
+
     def __init__(
         self,
         *,
@@ -246,10 +255,12 @@ class TeachRequest(_message.Message):
         category: _builtins.str = ...,
         name: _builtins.str = ...,
         image: _builtins.bytes = ...,
+        box: _types_pb2.Box | None = ...,
+        keep_out_of_service: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "image", b"image", "name", b"name", "site_id", b"site_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "category", b"category", "image", b"image", "keep_out_of_service", b"keep_out_of_service", "name", b"name", "site_id", b"site_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -49,6 +49,11 @@ class DetectionServiceStub:
                 request_serializer=wastelens_dot_v1_dot_detection__pb2.HeartbeatRequest.SerializeToString,
                 response_deserializer=wastelens_dot_v1_dot_detection__pb2.HeartbeatResponse.FromString,
                 _registered_method=True)
+        self.GetLiveView = channel.unary_unary(
+                '/wastelens.v1.DetectionService/GetLiveView',
+                request_serializer=wastelens_dot_v1_dot_detection__pb2.GetLiveViewRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_detection__pb2.LiveView.FromString,
+                _registered_method=True)
 
 
 class DetectionServiceServicer:
@@ -76,6 +81,13 @@ class DetectionServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetLiveView(self, request, context):
+        """What a recorded belt shows now. NOT_FOUND unless its stream is on the replica that answers.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_DetectionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -93,6 +105,11 @@ def add_DetectionServiceServicer_to_server(servicer, server):
                     servicer.Heartbeat,
                     request_deserializer=wastelens_dot_v1_dot_detection__pb2.HeartbeatRequest.FromString,
                     response_serializer=wastelens_dot_v1_dot_detection__pb2.HeartbeatResponse.SerializeToString,
+            ),
+            'GetLiveView': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLiveView,
+                    request_deserializer=wastelens_dot_v1_dot_detection__pb2.GetLiveViewRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_detection__pb2.LiveView.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -176,6 +193,33 @@ class DetectionService:
             '/wastelens.v1.DetectionService/Heartbeat',
             wastelens_dot_v1_dot_detection__pb2.HeartbeatRequest.SerializeToString,
             wastelens_dot_v1_dot_detection__pb2.HeartbeatResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetLiveView(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.DetectionService/GetLiveView',
+            wastelens_dot_v1_dot_detection__pb2.GetLiveViewRequest.SerializeToString,
+            wastelens_dot_v1_dot_detection__pb2.LiveView.FromString,
             options,
             channel_credentials,
             insecure,

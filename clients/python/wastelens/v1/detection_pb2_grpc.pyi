@@ -39,6 +39,8 @@ class DetectionServiceStub:
     """
     Heartbeat: _grpc.UnaryUnaryMultiCallable[_detection_pb2.HeartbeatRequest, _detection_pb2.HeartbeatResponse]
     """Says that a device is alive, with no picture. Safe to retry with a `request_id`."""
+    GetLiveView: _grpc.UnaryUnaryMultiCallable[_detection_pb2.GetLiveViewRequest, _detection_pb2.LiveView]
+    """What a recorded belt shows now. NOT_FOUND unless its stream is on the replica that answers."""
 
 @_typing.type_check_only
 class DetectionServiceAsyncStub(DetectionServiceStub):
@@ -51,6 +53,8 @@ class DetectionServiceAsyncStub(DetectionServiceStub):
     """
     Heartbeat: _aio.UnaryUnaryMultiCallable[_detection_pb2.HeartbeatRequest, _detection_pb2.HeartbeatResponse]  # type: ignore[assignment]
     """Says that a device is alive, with no picture. Safe to retry with a `request_id`."""
+    GetLiveView: _aio.UnaryUnaryMultiCallable[_detection_pb2.GetLiveViewRequest, _detection_pb2.LiveView]  # type: ignore[assignment]
+    """What a recorded belt shows now. NOT_FOUND unless its stream is on the replica that answers."""
 
 class DetectionServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -78,5 +82,13 @@ class DetectionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_detection_pb2.HeartbeatResponse, _abc.Awaitable[_detection_pb2.HeartbeatResponse]]:
         """Says that a device is alive, with no picture. Safe to retry with a `request_id`."""
+
+    @_abc_1.abstractmethod
+    def GetLiveView(
+        self,
+        request: _detection_pb2.GetLiveViewRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_detection_pb2.LiveView, _abc.Awaitable[_detection_pb2.LiveView]]:
+        """What a recorded belt shows now. NOT_FOUND unless its stream is on the replica that answers."""
 
 def add_DetectionServiceServicer_to_server(servicer: DetectionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

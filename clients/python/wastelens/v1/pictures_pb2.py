@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bwastelens/v1/pictures.proto\x12\x0cwastelens.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x02\n\x07Picture\x12\x12\n\npicture_id\x18\x01 \x01(\t\x12\x17\n\x0fobservation_key\x18\x02 \x01(\t\x12\x0f\n\x07site_id\x18\x03 \x01(\t\x12\x11\n\tdevice_id\x18\x04 \x01(\t\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12/\n\x0b\x63\x61ptured_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0breceived_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x06reason\x18\x08 \x01(\x0e\x32\x1c.wastelens.v1.Picture.Reason\"U\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x11\n\rREASON_UNSURE\x10\x01\x12\x10\n\x0cREASON_AUDIT\x10\x02\x12\x0e\n\nREASON_ALL\x10\x03\"e\n\x13StorePictureRequest\x12&\n\x07picture\x18\x01 \x01(\x0b\x32\x15.wastelens.v1.Picture\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x12\x15\n\rsource_sha256\x18\x03 \x01(\t\"\x16\n\x14StorePictureResponse\"\xbe\x01\n\x13ListPicturesRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x11\n\tdevice_id\x18\x02 \x01(\t\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\"X\n\x14ListPicturesResponse\x12\'\n\x08pictures\x18\x01 \x03(\x0b\x32\x15.wastelens.v1.Picture\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"(\n\x12ReadPictureRequest\x12\x12\n\npicture_id\x18\x01 \x01(\t\"$\n\x13ReadPictureResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\")\n\x13\x45rasePictureRequest\x12\x12\n\npicture_id\x18\x01 \x01(\t\"^\n\x14\x45rasePictureResponse\x12\x14\n\x0creview_count\x18\x01 \x01(\x05\x12\x18\n\x10\x64\x61taset_versions\x18\x02 \x03(\t\x12\x16\n\x0emodel_versions\x18\x03 \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bwastelens/v1/pictures.proto\x12\x0cwastelens.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x02\n\x07Picture\x12\x12\n\npicture_id\x18\x01 \x01(\t\x12\x17\n\x0fobservation_key\x18\x02 \x01(\t\x12\x0f\n\x07site_id\x18\x03 \x01(\t\x12\x11\n\tdevice_id\x18\x04 \x01(\t\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12/\n\x0b\x63\x61ptured_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0breceived_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x06reason\x18\x08 \x01(\x0e\x32\x1c.wastelens.v1.Picture.Reason\"U\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x11\n\rREASON_UNSURE\x10\x01\x12\x10\n\x0cREASON_AUDIT\x10\x02\x12\x0e\n\nREASON_ALL\x10\x03\"e\n\x13StorePictureRequest\x12&\n\x07picture\x18\x01 \x01(\x0b\x32\x15.wastelens.v1.Picture\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x12\x15\n\rsource_sha256\x18\x03 \x01(\t\"\x16\n\x14StorePictureResponse\"\xd8\x01\n\x13ListPicturesRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x11\n\tdevice_id\x18\x02 \x01(\t\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\x12\x18\n\x10observation_keys\x18\x07 \x03(\t\"X\n\x14ListPicturesResponse\x12\'\n\x08pictures\x18\x01 \x03(\x0b\x32\x15.wastelens.v1.Picture\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"(\n\x12ReadPictureRequest\x12\x12\n\npicture_id\x18\x01 \x01(\t\"$\n\x13ReadPictureResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\")\n\x13\x45rasePictureRequest\x12\x12\n\npicture_id\x18\x01 \x01(\t\"^\n\x14\x45rasePictureResponse\x12\x14\n\x0creview_count\x18\x01 \x01(\x05\x12\x18\n\x10\x64\x61taset_versions\x18\x02 \x03(\t\x12\x16\n\x0emodel_versions\x18\x03 \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,15 +41,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_STOREPICTURERESPONSE']._serialized_start=525
   _globals['_STOREPICTURERESPONSE']._serialized_end=547
   _globals['_LISTPICTURESREQUEST']._serialized_start=550
-  _globals['_LISTPICTURESREQUEST']._serialized_end=740
-  _globals['_LISTPICTURESRESPONSE']._serialized_start=742
-  _globals['_LISTPICTURESRESPONSE']._serialized_end=830
-  _globals['_READPICTUREREQUEST']._serialized_start=832
-  _globals['_READPICTUREREQUEST']._serialized_end=872
-  _globals['_READPICTURERESPONSE']._serialized_start=874
-  _globals['_READPICTURERESPONSE']._serialized_end=910
-  _globals['_ERASEPICTUREREQUEST']._serialized_start=912
-  _globals['_ERASEPICTUREREQUEST']._serialized_end=953
-  _globals['_ERASEPICTURERESPONSE']._serialized_start=955
-  _globals['_ERASEPICTURERESPONSE']._serialized_end=1049
+  _globals['_LISTPICTURESREQUEST']._serialized_end=766
+  _globals['_LISTPICTURESRESPONSE']._serialized_start=768
+  _globals['_LISTPICTURESRESPONSE']._serialized_end=856
+  _globals['_READPICTUREREQUEST']._serialized_start=858
+  _globals['_READPICTUREREQUEST']._serialized_end=898
+  _globals['_READPICTURERESPONSE']._serialized_start=900
+  _globals['_READPICTURERESPONSE']._serialized_end=936
+  _globals['_ERASEPICTUREREQUEST']._serialized_start=938
+  _globals['_ERASEPICTUREREQUEST']._serialized_end=979
+  _globals['_ERASEPICTURERESPONSE']._serialized_start=981
+  _globals['_ERASEPICTURERESPONSE']._serialized_end=1075
 # @@protoc_insertion_point(module_scope)

@@ -142,6 +142,7 @@ class ListPicturesRequest(_message.Message):
     END_TIME_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    OBSERVATION_KEYS_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
     """Each filter is open if unset. The range goes by capture time, and leaves out its end."""
     device_id: _builtins.str
@@ -152,6 +153,10 @@ class ListPicturesRequest(_message.Message):
     def start_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def end_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def observation_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only those of these observations. Up to 1,000."""
+
     def __init__(
         self,
         *,
@@ -161,10 +166,11 @@ class ListPicturesRequest(_message.Message):
         end_time: _timestamp_pb2.Timestamp | None = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        observation_keys: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["device_id", b"device_id", "end_time", b"end_time", "page_size", b"page_size", "page_token", b"page_token", "site_id", b"site_id", "start_time", b"start_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device_id", b"device_id", "end_time", b"end_time", "observation_keys", b"observation_keys", "page_size", b"page_size", "page_token", b"page_token", "site_id", b"site_id", "start_time", b"start_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -250,6 +250,41 @@ class UpdateSiteRequest(_message.Message):
 Global___UpdateSiteRequest: _TypeAlias = UpdateSiteRequest  # noqa: Y015
 
 @_typing.final
+class CreateSitesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SITE_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def site_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        site_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["site_ids", b"site_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateSitesRequest: _TypeAlias = CreateSitesRequest  # noqa: Y015
+
+@_typing.final
+class CreateSitesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateSitesResponse: _TypeAlias = CreateSitesResponse  # noqa: Y015
+
+@_typing.final
 class ListSitesRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -344,8 +379,11 @@ class UploadModelRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     PICTURE_IDS_FIELD_NUMBER: _builtins.int
     CHUNK_FIELD_NUMBER: _builtins.int
+    KEEP_OUT_OF_SERVICE_FIELD_NUMBER: _builtins.int
     chunk: _builtins.bytes
     """Up to 1 GiB in all."""
+    keep_out_of_service: _builtins.bool
+    """Read from the first message: a taught model waits for PromoteModel too."""
     @_builtins.property
     def model(self) -> Global___Model:
         """Read from the first message. `content_sha256` is required, and is checked."""
@@ -360,10 +398,11 @@ class UploadModelRequest(_message.Message):
         model: Global___Model | None = ...,
         picture_ids: _abc.Iterable[_builtins.str] | None = ...,
         chunk: _builtins.bytes = ...,
+        keep_out_of_service: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "model", b"model", "picture_ids", b"picture_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "keep_out_of_service", b"keep_out_of_service", "model", b"model", "picture_ids", b"picture_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

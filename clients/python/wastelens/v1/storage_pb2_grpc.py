@@ -42,6 +42,11 @@ class StorageServiceStub:
                 request_serializer=wastelens_dot_v1_dot_storage__pb2.UpdateSiteRequest.SerializeToString,
                 response_deserializer=wastelens_dot_v1_dot_storage__pb2.Site.FromString,
                 _registered_method=True)
+        self.CreateSites = channel.unary_unary(
+                '/wastelens.v1.StorageService/CreateSites',
+                request_serializer=wastelens_dot_v1_dot_storage__pb2.CreateSitesRequest.SerializeToString,
+                response_deserializer=wastelens_dot_v1_dot_storage__pb2.CreateSitesResponse.FromString,
+                _registered_method=True)
         self.ListSites = channel.unary_unary(
                 '/wastelens.v1.StorageService/ListSites',
                 request_serializer=wastelens_dot_v1_dot_storage__pb2.ListSitesRequest.SerializeToString,
@@ -159,6 +164,13 @@ class StorageServiceServicer:
 
     def UpdateSite(self, request, context):
         """Changes the fields that are set, and makes the site if it is new.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateSites(self, request, context):
+        """For services. Makes those that are new.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -319,6 +331,11 @@ def add_StorageServiceServicer_to_server(servicer, server):
                     request_deserializer=wastelens_dot_v1_dot_storage__pb2.UpdateSiteRequest.FromString,
                     response_serializer=wastelens_dot_v1_dot_storage__pb2.Site.SerializeToString,
             ),
+            'CreateSites': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateSites,
+                    request_deserializer=wastelens_dot_v1_dot_storage__pb2.CreateSitesRequest.FromString,
+                    response_serializer=wastelens_dot_v1_dot_storage__pb2.CreateSitesResponse.SerializeToString,
+            ),
             'ListSites': grpc.unary_unary_rpc_method_handler(
                     servicer.ListSites,
                     request_deserializer=wastelens_dot_v1_dot_storage__pb2.ListSitesRequest.FromString,
@@ -457,6 +474,33 @@ class StorageService:
             '/wastelens.v1.StorageService/UpdateSite',
             wastelens_dot_v1_dot_storage__pb2.UpdateSiteRequest.SerializeToString,
             wastelens_dot_v1_dot_storage__pb2.Site.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateSites(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wastelens.v1.StorageService/CreateSites',
+            wastelens_dot_v1_dot_storage__pb2.CreateSitesRequest.SerializeToString,
+            wastelens_dot_v1_dot_storage__pb2.CreateSitesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -36,6 +36,8 @@ class StorageServiceStub:
     def __new__(cls, channel: _aio.Channel) -> StorageServiceAsyncStub: ...
     UpdateSite: _grpc.UnaryUnaryMultiCallable[_storage_pb2.UpdateSiteRequest, _storage_pb2.Site]
     """Changes the fields that are set, and makes the site if it is new."""
+    CreateSites: _grpc.UnaryUnaryMultiCallable[_storage_pb2.CreateSitesRequest, _storage_pb2.CreateSitesResponse]
+    """For services. Makes those that are new."""
     ListSites: _grpc.UnaryUnaryMultiCallable[_storage_pb2.ListSitesRequest, _storage_pb2.ListSitesResponse]
     CreateModel: _grpc.UnaryUnaryMultiCallable[_storage_pb2.CreateModelRequest, _storage_pb2.Model]
     """Stores a site's next taught model and puts it into service."""
@@ -83,6 +85,8 @@ class StorageServiceAsyncStub(StorageServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     UpdateSite: _aio.UnaryUnaryMultiCallable[_storage_pb2.UpdateSiteRequest, _storage_pb2.Site]  # type: ignore[assignment]
     """Changes the fields that are set, and makes the site if it is new."""
+    CreateSites: _aio.UnaryUnaryMultiCallable[_storage_pb2.CreateSitesRequest, _storage_pb2.CreateSitesResponse]  # type: ignore[assignment]
+    """For services. Makes those that are new."""
     ListSites: _aio.UnaryUnaryMultiCallable[_storage_pb2.ListSitesRequest, _storage_pb2.ListSitesResponse]  # type: ignore[assignment]
     CreateModel: _aio.UnaryUnaryMultiCallable[_storage_pb2.CreateModelRequest, _storage_pb2.Model]  # type: ignore[assignment]
     """Stores a site's next taught model and puts it into service."""
@@ -133,6 +137,14 @@ class StorageServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_storage_pb2.Site, _abc.Awaitable[_storage_pb2.Site]]:
         """Changes the fields that are set, and makes the site if it is new."""
+
+    @_abc_1.abstractmethod
+    def CreateSites(
+        self,
+        request: _storage_pb2.CreateSitesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_storage_pb2.CreateSitesResponse, _abc.Awaitable[_storage_pb2.CreateSitesResponse]]:
+        """For services. Makes those that are new."""
 
     @_abc_1.abstractmethod
     def ListSites(

@@ -42,7 +42,7 @@ class BeltStream:
         cores: Cores,
     ) -> None:
         complete_stream(settings)
-        self._settings, self.site_id = settings, settings.site_id
+        self.settings = settings
         self._second_opinion, self._recorder, self._cores = second_opinion, recorder, cores
         self._id, self._numbers = uuid.uuid4().hex, itertools.count(1)
         self._camera: Camera | None = None
@@ -52,7 +52,7 @@ class BeltStream:
         self, frame: DetectStreamRequest, site: Site, detector: ServingDetector
     ) -> DetectStreamResponse:
         FRAMES.labels("dropped").inc(max(0, frame.dropped_count))
-        if self._settings.record:
+        if self.settings.record:
             self._recorder.check_room()
         self._advance_clock(frame)
         image, times = (
@@ -86,10 +86,10 @@ class BeltStream:
         self._seconds = max(seconds, self._seconds)
 
     def _see(self, image: bytes, detector: ServingDetector) -> tuple[Camera, list[Track] | None]:
-        picture, camera = decode(image, needed_long_side(self._settings, detector)), self._camera
+        picture, camera = decode(image, needed_long_side(self.settings, detector)), self._camera
         size = picture.width, picture.height
         if camera is None or (camera.detector, camera.size) != (detector, size):
-            camera = self._camera = Camera(self._settings, detector, size, self._numbers)
+            camera = self._camera = Camera(self.settings, detector, size, self._numbers)
         return camera, camera.see(picture, self._seconds)
 
     def _view(self, camera: Camera) -> DetectStreamResponse:
@@ -118,7 +118,7 @@ class BeltStream:
         site: Site,
         detector: ServingDetector,
     ) -> list[Crossing]:
-        settings, opinion = self._settings, None
+        settings, opinion = self.settings, None
         if settings.profile == PROFILE_ACCURATE:
             long_side = max(_CROP_LONG_SIDE, needed_long_side(settings, detector))
             rows, crops = self._cores.run(lambda: crops_to_judge(found, decode(image, long_side)))
@@ -143,6 +143,7 @@ class BeltStream:
                     device_id=settings.device_id,
                     site_id=site.site_id,
                     request_id=f"{self._id}-{crossing.track_id}",
+                    on_belt=True,
                 )
                 observation.MergeFrom(times)
                 answer = messages.DetectResponse(
@@ -156,7 +157,7 @@ class BeltStream:
         return crossings
 
     def _with_motion(self, crossing: Crossing, xyxy: Floats, velocity_xy: Floats) -> Crossing:
-        centre_xy, scale = (xyxy[:2] + xyxy[2:]) / 2, self._settings.millimetres_per_pixel
+        centre_xy, scale = (xyxy[:2] + xyxy[2:]) / 2, self.settings.millimetres_per_pixel
         for motion, factor in ((crossing.pixels, 1), (crossing.millimetres, scale)):
             if factor:
                 motion.position.CopyFrom(_point(centre_xy * factor))

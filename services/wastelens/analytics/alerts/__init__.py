@@ -1,0 +1,1 @@
+"""What somebody should act on: finding it, keeping it, and telling other systems."""

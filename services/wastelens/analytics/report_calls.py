@@ -1,0 +1,77 @@
+"""The RPCs that count."""
+
+import grpc
+
+from wastelens.analytics import devices, exports
+from wastelens.analytics.calls import Calls
+from wastelens.analytics.reports import make_report
+from wastelens.analytics.selection import Selection
+from wastelens.analytics.tally import Tallier
+from wastelens.client.errors import invalid
+from wastelens.runtime.callers import READERS
+from wastelens.runtime.cores import Admission
+from wastelens.runtime.rpc import rpc
+from wastelens.v1 import analytics_pb2, reports_pb2
+
+
+class ReportCalls(Calls):
+    _reports: Admission
+
+    @rpc(READERS)
+    def GetComposition(
+        self, request: analytics_pb2.GetCompositionRequest, context: grpc.ServicerContext
+    ) -> analytics_pb2.Composition:
+        selection = Selection.of(request)
+        with self._counts() as (connection, _):
+            tally = Tallier(connection, selection).tally()
+        pictures = tally.sums["picture_count"].sum()
+        composition = analytics_pb2.Composition(picture_count=pictures)
+        for number, count in zip(
+            tally.kind.tolist(), tally.sums["item_count"].tolist(), strict=True
+        ):
+            kind = tally.kinds[number]
+            composition.item_count += count
+            composition.streams[kind.stream] += count
+            if kind.unsure:
+                composition.unsure_count += count
+            else:
+                composition.categories[kind.category] += count
+        for counts in (composition.streams, composition.categories):
+            for name in [name for name in counts if not counts[name]]:
+                del counts[name]
+        return composition
+
+    @rpc(READERS)
+    def ListDeviceStatus(
+        self, request: analytics_pb2.ListDeviceStatusRequest, context: grpc.ServicerContext
+    ) -> analytics_pb2.ListDeviceStatusResponse:
+        self._before_counting()
+        with self.database.reading() as connection:
+            return devices.status_page(connection, request)
+
+    @rpc(READERS)
+    def GetReport(
+        self, request: reports_pb2.GetReportRequest, context: grpc.ServicerContext
+    ) -> reports_pb2.Report:
+        with self._reports.place(), self._counts() as (connection, notes):
+            report = make_report(connection, request, self._streams())
+        report.notes.extend(notes)
+        return report
+
+    @rpc(READERS)
+    def ExportReport(
+        self, request: reports_pb2.ExportReportRequest, context: grpc.ServicerContext
+    ) -> reports_pb2.ExportReportResponse:
+        if request.format not in reports_pb2.ExportFormat.values():
+            raise invalid(f"format: expected csv, geojson or fiware, got {request.format}")
+        if request.format == reports_pb2.EXPORT_FORMAT_FIWARE:
+            with self._counts() as (connection, _):
+                return exports.as_fiware(connection, Selection.of(request.report))
+        if request.format != reports_pb2.EXPORT_FORMAT_GEOJSON:
+            return exports.as_csv(self.GetReport(request.report, context))
+        if request.report.group == reports_pb2.GROUPING_DISTRICT:
+            raise invalid("GeoJSON has points, so group it by site or by device")
+        request.report.group = request.report.group or reports_pb2.GROUPING_SITE
+        report = self.GetReport(request.report, context)
+        with self.database.reading() as connection:
+            return exports.as_geojson(connection, report)

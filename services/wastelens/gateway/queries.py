@@ -1,0 +1,63 @@
+"""What all routes' options share."""
+
+import re
+from datetime import UTC, date, datetime
+from typing import Annotated
+
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    model_validator,
+)
+
+
+def _rfc_3339(text: str) -> str:
+    # Pydantic would take a bare year for seconds since 1970.
+    if not re.match(r"\d{4}-\d\d-\d\d[Tt ]", text):
+        raise ValueError(f"expected a time like 2027-01-31T08:00:00Z, got {text[:40]!r}")
+    # The "+" of a time zone arrives as a space unless the caller escaped it.
+    return re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text)
+
+
+def _in_utc(time: datetime) -> datetime:
+    try:
+        return time.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("expected a time in the years 1 to 9999") from None
+
+
+Time = Annotated[AwareDatetime, BeforeValidator(_rfc_3339), AfterValidator(_in_utc)]
+
+
+def _day_or_time(text: str) -> date | datetime:
+    return (
+        date.fromisoformat(text)
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", text)
+        else _TIMES.validate_python(text)
+    )
+
+
+_TIMES: TypeAdapter[datetime] = TypeAdapter(Time)
+DayOrTime = Annotated[date | datetime, PlainValidator(_day_or_time, json_schema_input_type=str)]
+
+
+class Options(BaseModel):
+    # A mistyped option that is ignored gives another site's bins, or counts a retry twice.
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: dict[str, object]) -> dict[str, object]:
+        """A form, or firmware that fills in a template, sends `from=` for an option left out."""
+        return {name: value for name, value in given.items() if value != ""}
+
+
+class Page(Options):
+    page_size: int = Field(0, ge=0, le=10_000)
+    page_token: str = ""
