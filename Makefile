@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install run servers cluster test lint protos train bench bench-belts bench-fleet bench-data fine-tuning ablations gans accuracy soak
+.PHONY: install run servers cluster test lint protos train bench bench-belts bench-fleet bench-data bench-city fine-tuning ablations gans accuracy soak
 
 install: .venv/installed
 
@@ -60,6 +60,9 @@ bench-data: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.importing
 	$(BIN)/python -m tests.benchmarks.scoring
 	$(BIN)/python -m tests.benchmarks.augmenting
+
+bench-city: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks.city
 
 bench-belts: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.belts

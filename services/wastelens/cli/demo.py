@@ -16,10 +16,11 @@ import click
     "--http-port", type=click.IntRange(0, 65535), default=0, help="By default a free one."
 )
 def demo(folder: Path | None, http_port: int) -> None:
-    """Run a server of its own, with simulated bins and a belt, until Ctrl-C.
+    """Run a server of its own, with a simulated city, until Ctrl-C.
 
-    They send the photos in FOLDER, or else drawn ones. The demo's data is in a temporary folder,
-    apart from all of yours, and is deleted at the end.
+    It has six weeks of made-up past. Some of its bins and a belt go on sending the photos in
+    FOLDER, or else drawn ones. The demo's data is in a temporary folder, apart from all of yours,
+    and is deleted at the end.
     """
     from wastelens.client import Client
     from wastelens.host.parts import PARTS
@@ -27,6 +28,7 @@ def demo(folder: Path | None, http_port: int) -> None:
     from wastelens.runtime.background import Repeating
     from wastelens.runtime.logs import configure_logging
     from wastelens.runtime.settings import Settings
+    from wastelens.simulation.city import add_past
     from wastelens.simulation.fleet import DemoFleet
     from wastelens.vision.files import image_files
 
@@ -40,12 +42,13 @@ def demo(folder: Path | None, http_port: int) -> None:
         def announce(line: str) -> None:
             title, address = line.split(maxsplit=1)
             if title == "gRPC":
+                add_past(address)
                 fleet = DemoFleet(stack.enter_context(Client(address)), photos, stopping)
                 stack.enter_context(Repeating("the demo's bins", fleet.run_bins, 1))
                 stack.enter_context(Repeating("the demo's belt", fleet.run_belt, 1))
                 stack.callback(stopping.set)
             elif title == "Dashboard":
-                click.echo(f"Dashboard  {address}live\nAll of it is simulated. Ctrl-C ends it.")
+                click.echo(f"Dashboard  {address}\nAll of it is simulated. Ctrl-C ends it.")
 
         # Built without the environment, which may name a real fleet's databases.
         settings = Settings.model_construct(
@@ -53,5 +56,7 @@ def demo(folder: Path | None, http_port: int) -> None:
             grpc_port=0,
             http_port=http_port,
             demo=True,
+            audit_share=0.1,
+            alert_seconds=3,
         )
         serve(settings, [*PARTS, "gateway"], announce, before_stopping=stack.close)

@@ -38,11 +38,16 @@ for path in PATHS:
 
 
 @router.get("/v1/session")
-async def who(request: Request) -> dict[str, str | bool]:
+async def who(request: Request) -> dict[str, object]:
     """The name is empty where no key is needed."""
     who = request.state.caller
     role = "admin" if who.role in ADMINS else who.role.name.lower()
-    return {"name": who.name, "role": role, "demo": request.app.state.is_demo}
+    return {
+        "name": who.name,
+        "role": role,
+        "sites": sorted(who.sites),
+        "demo": request.app.state.is_demo,
+    }
 
 
 @router.post("/v1/session", status_code=204)

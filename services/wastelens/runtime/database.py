@@ -143,13 +143,15 @@ def _postgresql_engine(text: str) -> Engine:
         raise ValueError("database_url: not a URL; percent-encode the password") from None
     options = {name: v for name, v in _POSTGRESQL_CONNECTION.items() if name not in url.query}
     engine = create_engine(url, pool_pre_ping=True, hide_parameters=True, connect_args=options)
-    event.listen(engine, "connect", _in_utc)
+    event.listen(engine, "connect", _set_up_session)
     return engine
 
 
-def _in_utc(connection: Any, _: object) -> None:
-    """In another zone, a time in the year 1 or 9999 could not be read back."""
+def _set_up_session(connection: Any, _: object) -> None:
+    # In another zone, a time in the year 1 or 9999 could not be read back.
     connection.execute("SET TIME ZONE 'UTC'")
+    # Compiling a report's query takes longer than running it.
+    connection.execute("SET jit = off")
     connection.commit()
 
 

@@ -12,6 +12,7 @@ from PIL import Image
 
 from wastelens.client import Client, Frame
 from wastelens.simulation.belt import Conditions, Piece, SimulatedBelt
+from wastelens.simulation.city import ZONE
 from wastelens.simulation.drawn import drawn_pieces, on_a_tray
 from wastelens.vision.decoding import decode, to_jpeg
 
@@ -26,7 +27,9 @@ class DemoFleet:
     def __init__(self, client: Client, photos: Sequence[Path], stopping: threading.Event) -> None:
         """With no `photos`, it draws its own."""
         self._client, self._photos, self._stopping = client, photos, stopping
-        client.update_site(SITE)
+        client.update_place(
+            SITE, name="Sorting plant", time_zone=ZONE, intended_stream="recyclable"
+        )
         if not photos:
             # The shipped model knows drawings only as batteries, which it learnt from renders.
             rng = np.random.default_rng(0)

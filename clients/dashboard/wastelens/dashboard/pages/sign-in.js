@@ -1,6 +1,6 @@
 // Trades a key for a cookie.
 
-import { element } from "./answer.js";
+import { element } from "./dom.js";
 
 async function refusalOf(key) {
   if (!/^[!-~]+$/.test(key)) return "That is not a key: copy it again.";

@@ -1,51 +1,31 @@
 // Shows one answer: the decision, a row for each item, and its box over the picture.
 
-// Okabe and Ito's colours, which do not depend on telling red from green.
-const COLOURS = ["#56b4e9", "#e69f00", "#009e73", "#f0e442", "#cc79a7"];
+import { element, make } from "../dom.js";
+import { COLOURS, words } from "../format.js";
+import { box } from "./boxes.js";
+
 const HAZARD = "#ff7043";
 const UNSURE = "#cccccc";
+// Those that black text can be read on.
+const LIGHT = COLOURS.slice(0, 5);
 const streamsSeen = [];
 
-export const element = (id) => document.getElementById(id);
-export const words = (name) => name.replaceAll("_", " ");
-
-function colourOf(item) {
+export function colourOf(item) {
   if (item.hazard) return HAZARD;
   if (item.unsure) return UNSURE;
   if (!streamsSeen.includes(item.stream)) streamsSeen.push(item.stream);
-  return COLOURS[streamsSeen.indexOf(item.stream) % COLOURS.length];
-}
-
-export function make(tag, className, ...children) {
-  const node = Object.assign(document.createElement(tag), { className });
-  node.append(...children);
-  return node;
-}
-
-function box(item, number, { width, height }) {
-  const { left, top, right, bottom } = item.box;
-  const label = make("span", "", `${number} ${words(item.category)}`);
-  const node = make("div", item.unsure ? "box unsure" : "box", label);
-  Object.assign(node.style, {
-    left: `${(100 * left) / width}%`,
-    top: `${(100 * top) / height}%`,
-    width: `${(100 * (right - left)) / width}%`,
-    height: `${(100 * (bottom - top)) / height}%`,
-  });
-  node.style.setProperty("--colour", colourOf(item));
-  return node;
+  return LIGHT[streamsSeen.indexOf(item.stream) % LIGHT.length];
 }
 
 function row(item, number) {
   const cells = [
-    make("span", "number", number),
+    make("span.number", number),
     words(item.category) + (item.grade ? ` (${words(item.grade)})` : ""),
     `${Math.round(100 * item.confidence)}%`,
     words(item.stream) + (item.unsure ? " (not sure)" : ""),
   ];
-  const node = make("tr", "", ...cells.map((cell) => make("td", "", cell)));
-  node.style.setProperty("--colour", colourOf(item));
-  return node;
+  const style = { "--colour": colourOf(item) };
+  return make("tr", { style }, cells.map((cell) => make("td", cell)));
 }
 
 function explain({ state, stream }) {
@@ -73,7 +53,9 @@ export function showAnswer(answer) {
   element("hazard").hidden = !decision.hazard;
   element("items").hidden = !items.length;
   element("items").tBodies[0].replaceChildren(...items.map((item, i) => row(item, i + 1)));
-  element("boxes").replaceChildren(...items.map((item, i) => box(item, i + 1, answer)).reverse());
+  const boxOf = (item, i) =>
+    box(item.box, `${i + 1} ${words(item.category)}`, colourOf(item), item.unsure, answer);
+  element("boxes").replaceChildren(...items.map(boxOf).reverse());
   element("versions").textContent =
     (answer.degraded ? "The classifier did not answer, so this is the detector alone. " : "") +
     `Rules ${answer.rule_set_version}, model ${answer.model_version}`;
