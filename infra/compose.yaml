@@ -11,6 +11,8 @@ x-settings: &settings
   WASTELENS_STORAGE_ADDRESS: storage:50051
   WASTELENS_ANALYTICS_ADDRESS: analytics:50051
   WASTELENS_EVALUATION_ADDRESS: evaluation:50051
+  WASTELENS_TRAINING_ADDRESS: training:50051
+  WASTELENS_AUGMENTATION_ADDRESS: augmentation:50051
 
 x-database: &database
   WASTELENS_DATABASE_URL: postgresql://wastelens:${POSTGRES_PASSWORD:?set it in infra/.env}@postgresql/wastelens
@@ -75,6 +77,9 @@ services:
     command: [serve, --only, analytics]
     environment:
       <<: [*settings, *database]
+      WASTELENS_WEBHOOK_URL: ${WASTELENS_WEBHOOK_URL:-}
+      WASTELENS_WEBHOOK_SECRET: ${WASTELENS_WEBHOOK_SECRET:-}
+      WASTELENS_MQTT_URL: ${WASTELENS_MQTT_URL:-}
     volumes: [analytics:/data]
 
   # Scoring a GAN takes the training image.

@@ -8,8 +8,9 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, closing
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -27,7 +28,7 @@ ROUNDS = 20
 
 
 def _days_ago(days):
-    return str(date.today() - timedelta(days))
+    return str(datetime.now(ZoneInfo(city_year.ZONE)).date() - timedelta(days))
 
 
 def _between_dates(rng):

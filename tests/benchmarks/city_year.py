@@ -4,7 +4,7 @@ Thirty days go through the RPC. SQL then repeats them, which takes minutes and n
 """
 
 import random
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import case, func, insert, literal, select
 
@@ -100,7 +100,7 @@ def fill(server, database, item_count):
 
 
 def _repeat(database, connection, last_id, repeat):
-    days, today = DAYS * repeat, date.today().toordinal()
+    days, today = DAYS * repeat, periods.keys_at(ZONE, periods.now()).day
     months = sorted({periods.month_of(today - days - back) for back in range(-2, DAYS + 3)})
 
     def earlier(time):

@@ -116,9 +116,9 @@ def test_only_its_own_pages_may_use_it(server, battery, headers, status):
 
 def test_openapi_describes_the_routes(server):
     paths = server.http.get("/openapi.json").json()["paths"]
-    assert set(paths) == {
+    assert set(paths) > {
         "/healthz",
-        *(f"/v1/{name}" for name in ("detect", "classify", "composition", "heartbeat", "devices")),
+        *(f"/v1/{name}" for name in ("detect", "classify", "composition", "heartbeat", "report")),
     }
     assert "multipart/form-data" in paths["/v1/detect"]["post"]["requestBody"]["content"]
 

@@ -3,13 +3,18 @@
 import uuid
 from datetime import UTC, datetime
 
+import numpy as np
+
+from tests.support.servers import eventually
 from tests.support.stored import store_picture, unique
+from wastelens.simulation.drawn import drawn_pieces, on_a_tray
 from wastelens.v1.analytics_pb2 import KeptPicture, Observation, RecordObservationsRequest
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceStub
 from wastelens.v1.pictures_pb2 import Picture
 from wastelens.v1.reviews_pb2 import ReviewLabel
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 from wastelens.v1.types_pb2 import Box, Decision, Item
+from wastelens.vision.decoding import to_jpeg
 from wastelens.vision.rules import load_rule_set
 
 RULES = load_rule_set("four-stream")
@@ -76,3 +81,22 @@ def keep(server, observation, content=None):
 
 def new_site(server, **place):
     return server.client.update_place(f"s{uuid.uuid4().hex[:12]}", **place).site_id
+
+
+def send_drawn_items(client, site_id, count):
+    """The shipped model takes most of them for batteries. Gives the truth by device."""
+    rng = np.random.default_rng(0)
+    pieces = {f"bin-{number}": piece for number, piece in enumerate(drawn_pieces(count, rng))}
+    client.update_site(site_id)
+    for device_id, piece in pieces.items():
+        image = to_jpeg(np.asarray(on_a_tray(piece, rng)))
+        client.detect(image, site_id=site_id, device_id=device_id, profile="fast")
+    eventually(lambda: len(list(client.reviews(site_id=site_id))) == count)
+    return {device_id: piece.category for device_id, piece in pieces.items()}
+
+
+def review_all(client, site_id, truth):
+    for review in list(client.reviews(site_id=site_id)):
+        box = review.labels[0].box if review.labels else MIDDLE
+        label = ReviewLabel(category=truth[review.device_id], box=box)
+        client.submit_review(review.observation_key, [label])

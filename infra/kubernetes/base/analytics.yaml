@@ -18,6 +18,12 @@ spec:
           env:
             - name: WASTELENS_DATABASE_URL
               valueFrom: {secretKeyRef: {name: wastelens, key: database-url}}
+            - name: WASTELENS_WEBHOOK_URL
+              valueFrom: {secretKeyRef: {name: wastelens, key: webhook-url, optional: true}}
+            - name: WASTELENS_WEBHOOK_SECRET
+              valueFrom: {secretKeyRef: {name: wastelens, key: webhook-secret, optional: true}}
+            - name: WASTELENS_MQTT_URL
+              valueFrom: {secretKeyRef: {name: wastelens, key: mqtt-url, optional: true}}
           resources:
             requests: {cpu: 250m, memory: 256Mi}
             limits: {cpu: "1", memory: 1Gi}

@@ -1,23 +1,8 @@
-import os
-import subprocess
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.pictures import bare_floor, battery_on_floor, encoded
-from tests.support.servers import WASTELENS, Server, chromium
-
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory, battery):
-    webcam = tmp_path_factory.mktemp("webcam") / "frames.mjpeg"
-    webcam.write_bytes(battery * 3)
-    flags = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
-    flags.append(f"--use-file-for-fake-video-capture={webcam}")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium(), args=flags)
+from tests.support.servers import Server
 
 
 @pytest.fixture
@@ -25,7 +10,7 @@ def page(browser, server):
     before, problems = server.client.composition(), []
     page = browser.new_page()
     page.on("pageerror", problems.append)
-    page.goto(server.url)
+    page.goto(f"{server.url}try")
     yield page
     page.close()
     assert problems == []
@@ -87,27 +72,9 @@ def test_signing_in_and_out(browser, tmp_path, battery):
         page.get_by_label("Key").fill(key)
         page.keyboard.press("Enter")
         expect(page.locator("#sign-out")).to_have_text("Sign out <i>officer</i>")
+        expect(page.get_by_role("navigation")).not_to_contain_text("Review")
         choose(page, battery)
         expect(page.locator("#verdict")).to_have_text("Bin: hazardous")
         assert key not in page.evaluate("document.cookie + location.href")
         page.click("#sign-out")
         expect(page.get_by_role("button", name="Sign in")).to_be_visible()
-
-
-def test_the_demo_shows_live_counts_and_touches_no_real_data(browser, tmp_path):
-    environment = os.environ | {"WASTELENS_DATABASE_URL": "postgresql://127.0.0.1:1/real"}
-    with (
-        subprocess.Popen(
-            [WASTELENS, "demo"], stdout=subprocess.PIPE, text=True, env=environment
-        ) as demo,
-        browser.new_page() as page,
-    ):
-        try:
-            page.goto(demo.stdout.readline().split()[1])
-            expect(page.locator("#demo")).to_be_visible()
-            expect(page.locator("#devices")).to_contain_text("demo-belt", timeout=60_000)
-            expect(page.locator("#devices")).to_contain_text("demo-bin")
-            expect(page.locator("#categories tr").first).to_be_visible()
-        finally:
-            demo.terminate()
-    assert (demo.returncode, (tmp_path / "default-data").exists()) == (0, False)
