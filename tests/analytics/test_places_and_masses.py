@@ -7,6 +7,7 @@ import pytest
 from tests.support.city import answer, new_site, record
 from wastelens.analytics import periods
 from wastelens.analytics.places import Place
+from wastelens.analytics.spreadsheets import Row
 from wastelens.client import WastelensError
 from wastelens.v1 import places_pb2
 from wastelens.v1.types_pb2 import Readings
@@ -67,8 +68,8 @@ def test_a_bad_row_is_named_and_nothing_is_imported(office, row, message):
 
 
 def test_a_bins_new_purpose_leaves_its_past_alone():
-    def changed(place, stream):
-        return place.changed(places_pb2.Place(intended_stream=stream))
+    def changed(place, stream, site=None):
+        return place.changed(places_pb2.Place(intended_stream=stream), site or place)
 
     mended = changed(changed(Place("site"), "slip"), "paper")
     later = changed(replace(mended, intended_at=periods.now() - 2 * periods.DAY), "glass")
@@ -77,6 +78,8 @@ def test_a_bins_new_purpose_leaves_its_past_alone():
         "paper",
         "glass",
     ]
+    own = changed(Place("site", "bin"), "glass", replace(mended, intended_at=1))
+    assert [own.intended(0), own.intended(periods.now() + 1)] == ["", "glass"]
 
 
 def grams(table):
@@ -103,6 +106,13 @@ def test_weighed_samples_hold_for_their_site_alone(office):
         office.client.calibrate_from_samples(b"category,count,grams\nglass,3,1.250", here)
 
 
+@pytest.mark.parametrize(
+    "text", ["15200.5", "15200,5", "15,200.5", "15.200,5", "15 200,5", "1.52005E4"]
+)
+def test_numbers_as_spreadsheets_show_them(text):
+    assert Row(2, {"grams": text}).number("grams") == 15200.5
+
+
 def test_scales_find_what_items_weigh_through_emptyings(office):
     site_id, rng, answers, load = new_site(office), np.random.default_rng(0), [], 0
     with pytest.raises(WastelensError, match="has 0 in 30 days"):
@@ -111,7 +121,7 @@ def test_scales_find_what_items_weigh_through_emptyings(office):
     for number in range(1500):
         kind = str(rng.choice(list(true), p=[0.2, 0.8] if number % 200 < 100 else [0.6, 0.4]))
         load = load * bool(number % 130) + true[kind] * rng.uniform(0.7, 1.3)
-        readings = Readings(weight_grams=load + rng.normal(0, 10))
+        readings = Readings(weight_grams=load + rng.normal(0, 10) if number < 1450 else 1e30)
         answers.append(
             answer(site_id, kind, at=start + timedelta(minutes=number), readings=readings)
         )

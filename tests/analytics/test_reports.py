@@ -9,13 +9,14 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import create_engine, text
 
-from tests.support.city import answer, labels, new_site, record
+from tests.support.city import RULES, answer, labels, new_site, record
 from tests.support.data import ROOT
 from tests.support.servers import Server
 from wastelens.client import WastelensError
 from wastelens.runtime.database import Database
 from wastelens.runtime.settings import Settings
 from wastelens.v1.types_pb2 import Readings
+from wastelens.vision.rules import load_rule_set
 
 JUNE = datetime(2026, 6, 1, 12, tzinfo=UTC)
 
@@ -118,7 +119,8 @@ def test_a_new_model_and_a_dead_device_do_not_look_like_a_change(office):
         assert organic.low < 0.4 < organic.high < organic.low + 0.2
         assert row.contamination.corrected == pytest.approx(organic.corrected)
     assert old.audit_count + new.audit_count == len(truths)
-    assert "uncorrected" not in " ".join(after.notes)
+    assert after.notes[0].startswith("Masses are estimates")
+    assert not any(word in " ".join(after.notes) for word in ("uncorrected", "evenly"))
 
 
 def test_only_a_fair_random_sample_corrects(office):
@@ -133,6 +135,41 @@ def test_only_a_fair_random_sample_corrects(office):
             for where in ({"site_id": north}, {"district": district})
         ]
         assert audited == [40 * (kept == "audit"), 40 * ((site_id, kept) == (north, "audit"))]
+
+
+def test_reviews_from_a_few_sites_or_days_do_not_pass_for_a_random_sample(office):
+    district, site_id = new_site(office), new_site(office)
+    lines = "".join(f"{district}-{number},{district}\n" for number in range(50))
+    office.client.import_places(f"site,district\n{lines}".encode())
+    spread = [answer(f"{district}-{n // 9}", "glass", at=JUNE, kept="audit") for n in range(450)]
+    daily = [answer(site_id, "glass", at=JUNE + timedelta(n / 8), kept="audit") for n in range(240)]
+    record(office, spread + daily)
+    for one in (*spread[:36], *daily[:40], daily[-1]):
+        office.client.submit_review(one.key, labels("glass"))
+    assert office.client.report(district=district).rows[0].audit_count == 0
+    assert "not spread evenly" in " ".join(office.client.report(site_id=site_id).notes)
+
+
+def test_new_rules_and_a_wrong_date_spoil_no_figure(office):
+    site_id, german = new_site(office, intended_stream="recyclable"), load_rule_set("germany")
+    later = answer(site_id, "plastic", rule_set_version=german.version)
+    later.items[0].stream = german.stream_of("plastic")
+    misdated = answer(site_id, at=JUNE.replace(2020), received_at=datetime.now(UTC), heartbeat=True)
+    record(office, [answer(site_id, "plastic", rule_set_version=RULES.version), later, misdated])
+    (row,) = office.client.report(site_id=site_id).rows
+    assert (row.item_count, row.purity.counted, row.reporting_share) == (2, 1, 1)
+
+
+def test_a_reading_counts_again_under_a_repeated_key(office):
+    site_id = new_site(office)
+    for fill in (0, 95, 0):
+        beat = {
+            "key": f"{site_id}{fill}",
+            "heartbeat": True,
+            "readings": Readings(fill_percent=fill),
+        }
+        record(office, [answer(site_id, **beat)])
+    assert office.client.device_status(site_id)[0].fill_percent == 0
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def label_of(moment, zone, period):
 @given(st.sampled_from(ZONES), st.lists(steps, min_size=3, max_size=8), times, times)
 def test_rollups_equal_the_raw_rows(office, zone, steps, start, end):
     client, (start, end), raw, glass_grams = office.client, sorted((start, end)), [], 280
-    site_id = new_site(office, time_zone=zone)
+    site_id = new_site(office, time_zone=zone, intended_stream="recyclable")
     client.update_place(site_id, district=site_id)
     for step, *given_ in steps:
         if step == "upload":
@@ -104,6 +104,10 @@ def test_rollups_equal_the_raw_rows(office, zone, steps, start, end):
         assert sum(row.picture_count for row in rows) == len(chosen)
         for one in (one for one in slices.values() if one.name == "glass"):
             assert one.estimated_grams == glass_grams * one.item_count
+
+    asked = {"site_id": site_id, "start": start, "uncorrected": True}
+    brief, full = (client.report(breakdown=by, **asked).rows[0] for by in ("none", "category"))
+    assert (brief.item_count, brief.contamination) == (full.item_count, full.contamination)
 
     whole, parts = (
         client.report(start=start, end=end).rows[0],

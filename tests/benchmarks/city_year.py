@@ -88,10 +88,6 @@ def fill(server, database, item_count):
         connection.execute(
             tables.contacts.update().values(first_day=first_day - DAYS * (REPEATS - 1))
         )
-        if database.is_postgresql:
-            connection.exec_driver_sql(
-                "SELECT setval('observations_id_seq', max(id)) FROM observations"
-            )
     if database.is_postgresql:  # as autovacuum would have over the year
         with database.engine.connect().execution_options(
             isolation_level="AUTOCOMMIT"

@@ -24,7 +24,9 @@ from wastelens.learning.datasets.writing import write_dataset
 from wastelens.vision.generator import Generator
 
 RESULTS = Path(__file__).parent / "results"
-CORES, CPU_MINUTES = 2, 90
+CORES = 2
+# On one thread. A second one makes a step only 11% faster, so this is 45 minutes on two.
+CPU_MINUTES = 50
 PAPERS_COUNTS = (41, 169, 238, 249, 339, 631)
 # The shipped detector labels the GAN's scenes, and has its own name for this class.
 RENAME = {"biodegradable": "organic"}
@@ -65,7 +67,7 @@ def trained(name, runs):
     data, network, objective = GANS[name]
     order = GanOrder(network=network, objective=objective, minutes=CPU_MINUTES)
     dataset = read_folder(runs / data)
-    return train_gan(order, dataset, data, runs / name, CORES, lambda _: None, time.process_time)
+    return train_gan(order, dataset, data, runs / name, 1, lambda _: None, time.process_time)
 
 
 def add_realism(name, runs):

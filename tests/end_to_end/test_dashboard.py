@@ -126,6 +126,7 @@ def test_from_reviewing_by_keyboard_to_a_promoted_model(page, city):
     page.mouse.down()
     page.mouse.move(area["x"] + 0.3 * area["width"], area["y"] + 0.2 * area["height"])
     page.mouse.up()
+    page.get_by_label("Item 2").select_option("paper/cup")
     page.keyboard.press("5")
     with page.expect_response(lambda one: one.request.method == "POST") as saved:
         page.keyboard.press("Enter")

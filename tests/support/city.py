@@ -42,7 +42,7 @@ def answer(site_id, *kinds, at=None, device="bin", model="m1", kept=None, confid
         reason = Picture.Reason.Value(f"REASON_{kept.upper()}")
         fields["kept"] = KeptPicture(reason=reason, region=Box(right=100, bottom=100))
     return Observation(
-        **{"key": uuid.uuid4().hex, "received_at": now} | fields,
+        **{"key": uuid.uuid4().hex, "received_at": at or now} | fields,
         site_id=site_id,
         device_id=device,
         captured_at=at or now,

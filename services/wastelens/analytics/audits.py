@@ -1,12 +1,13 @@
 """Reviewed audit pictures, for each group of a report and each model."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, and_, case, func, select, true
+from sqlalchemy import Connection, Double, and_, case, cast, func, select, true
 
 from wastelens.analytics import periods
 from wastelens.analytics.correction import Audit
@@ -23,7 +24,7 @@ LEAST_PICTURES = 30
 _MOST_PICTURES = 1500
 # A site with this many stands for itself, so that auditing it harder does not tilt the rest.
 _OWN_STRATUM = 10
-_LEAST_COVERED_SHARE, _LEAST_SPANNED_SHARE = 0.9, 0.75
+_LEAST_COVERED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,9 @@ class Audits:
         for row in pictures:
             pools[group_of(row[1], row[2]), row[3]].append(row)
         device = own.device_id if depth == 3 else func.min(own.device_id)
-        ends = func.min(own.captured_us), func.max(own.captured_us)
-        counts = select(own.site_id, device, own.model_version, func.count(), *ends)
+        age = cast(own.captured_us - pictures[0].captured_us, Double)
+        moments = func.sum(age), func.sum(age * age)
+        counts = select(own.site_id, device, own.model_version, func.count(), *moments)
         for row in connection.execute(
             counts.where(*chosen, in_range).group_by(own.site_id, *apart)
         ):
@@ -96,13 +98,16 @@ class Audits:
             return np.searchsorted(observation_ids, ids[mine]), kind[mine], values[mine]
 
         for key, pool in pools.items():
-            if len(pool) >= LEAST_PICTURES and (one := _sample(pool, drawn[key], facts_of)):
+            if len(pool) >= LEAST_PICTURES and (
+                one := _sample(pool, drawn[key], pictures[0].captured_us, facts_of)
+            ):
                 self.samples[key] = one
 
 
 def _sample(
     pool: list[Any],
     drawn: Sequence[Any],
+    origin: int,
     facts_of: Callable[[Indices], tuple[Indices, Indices, Floats]],
 ) -> Sample | None:
     """From the range itself if that has enough, and else from any time."""
@@ -112,14 +117,34 @@ def _sample(
         rows = sorted(rows, key=lambda row: row[0])
         if (weights := _weights([row[1] for row in rows], by_site)) is None:
             continue
-        times = [row[4] for row in rows]
-        whole_span = max(r[5] for r in drawn) - min(r[4] for r in drawn) if is_inside else 0
-        spans_it = max(times) - min(times) >= _LEAST_SPANNED_SHARE * whole_span
+        spans_it = is_inside and _is_spread_alike(
+            np.array([r[4] - origin for r in rows], float), weights, drawn
+        )
         hours: dict[tuple[str, str, int], int] = {}
         clusters = [hours.setdefault((r[1], r[2], r[4] // periods.HOUR), len(hours)) for r in rows]
         found = facts_of(np.array([row[0] for row in rows]))
-        return Sample(*found, weights, np.array(clusters), is_inside and spans_it)
+        return Sample(*found, weights, np.array(clusters), spans_it)
     return None
+
+
+def _is_spread_alike(times: Floats, weights: Floats, drawn: Sequence[Any]) -> bool:
+    """Whether the reviewed pictures' times have the mean and the spread of all that were drawn."""
+    count, total, squares = (sum(row[column] for row in drawn) for column in (3, 4, 5))
+    if not count:
+        return False
+    mean = total / count
+    spread = math.sqrt(max(0, squares / count - mean**2)) + periods.MINUTE
+    own_mean, by_chance = weights @ times, 3 * math.sqrt(weights @ weights)
+    own_spread = math.sqrt(weights @ (times - own_mean) ** 2) + periods.MINUTE
+    return bool(max(abs(own_mean - mean), abs(own_spread - spread)) <= by_chance * spread)
+
+
+def _are_scattered(reviewed: Counter[str], drawn: dict[str, int]) -> bool:
+    """Whether reviews share a site no more often than those of a random draw would."""
+    total, count = sum(drawn.values()), reviewed.total()
+    by_chance = math.comb(count, 2) * sum((size / total) ** 2 for size in drawn.values())
+    pairs = sum(math.comb(one, 2) for one in reviewed.values())
+    return pairs <= 1.25 * by_chance + 3 * math.sqrt(by_chance) + 2
 
 
 def _weights(site_ids: list[str], drawn: dict[str, int]) -> Floats | None:
@@ -129,7 +154,10 @@ def _weights(site_ids: list[str], drawn: dict[str, int]) -> Floats | None:
     reviewed = Counter(site_ids)
     if sum(drawn.values()) < LEAST_PICTURES:  # too few to tell the sites' shares
         drawn = reviewed + Counter(drawn)
-    stratum = {site: site * (reviewed[site] >= _OWN_STRATUM) for site in (*drawn, *reviewed)}
+    pooled = {site: size for site, size in drawn.items() if reviewed[site] < _OWN_STRATUM}
+    if not _are_scattered(Counter({site: reviewed[site] for site in pooled}), pooled):
+        pooled = {}
+    stratum = {site: "" if site in pooled else site for site in (*drawn, *reviewed)}
     sizes, counts = Counter[str](), Counter(stratum[site] for site in site_ids)
     for site, count in drawn.items():
         sizes[stratum[site]] += count

@@ -52,7 +52,9 @@ def _step(database: Database, connection: Connection) -> bool:
     if ids := list(connection.scalars(later.where(theirs))):
         answers, places = recount(database, connection, ids)
         if True in waiting(connection):
-            sent = [(one.site_id, one.device_id, one.captured_us) for one in answers]
+            sent = [
+                (one.site_id, one.device_id, one.captured_us, one.received_us) for one in answers
+            ]
             devices.note_days(database, connection, sent, places)
         connection.execute(update(backlog).where(group).values(next_id=ids[-1] + 1))
         return True

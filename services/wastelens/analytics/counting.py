@@ -13,6 +13,7 @@ from wastelens.analytics import periods, rollups
 from wastelens.analytics.dimensions import Kind, Source, holder_ids, kind_ids
 from wastelens.analytics.masses import Masses
 from wastelens.analytics.places import Places
+from wastelens.analytics.rule_book import rules_by_version
 from wastelens.analytics.tables import facts, items, observations, reviews
 from wastelens.runtime.database import Database
 
@@ -32,7 +33,9 @@ class Answer(NamedTuple):
     site_id: str
     device_id: str
     captured_us: int
+    received_us: int
     model_version: str
+    rule_set_version: str
     items: Sequence[Seen]
     reviewed_items: Sequence[Seen] | None = None
 
@@ -59,9 +62,13 @@ def add_facts(
     database: Database, connection: Connection, answers: Sequence[Answer], places: Places
 ) -> None:
     masses, derived = Masses(connection, {answer.site_id for answer in answers}), []
+    rules = rules_by_version(connection, {answer.rule_set_version for answer in answers})
     for answer in answers:
         site = places.get(answer.site_id)
         intended = places.intended(answer.site_id, answer.device_id, answer.captured_us)
+        # Under rules that lack the stream, every item would seem to be in the wrong bin.
+        if (theirs := rules.get(answer.rule_set_version)) and intended not in theirs.streams:
+            intended = ""
         source = Source(site.zone, site.district, answer.site_id, answer.device_id)
         derived.append((answer, source, _sums(answer, intended, masses)))
     kinds = kind_ids(connection, {kind for _, _, sums in derived for kind in sums})
@@ -82,19 +89,20 @@ def stored_answers(connection: Connection, ids: list[int]) -> list[Answer]:
     for observation_id, *fields in connection.execute(listing):
         seen[observation_id].append(Seen(*fields))
     own = observations.c
-    heads = select(own.id, own.site_id, own.device_id, own.captured_at, own.model_version)
-    rows = heads.add_columns(reviews.c.labels).outerjoin(reviews).where(own.id.in_(ids))
+    rows = select(observations, reviews.c.labels).outerjoin(reviews)
     return [
         Answer(
-            number,
-            site_id,
-            device_id,
-            periods.instant(captured_at),
-            model,
-            seen[number],
-            labels and [Seen(one["category"], one["grade"], one["stream"]) for one in labels],
+            row.id,
+            row.site_id,
+            row.device_id,
+            periods.instant(row.captured_at),
+            periods.instant(row.received_at),
+            row.model_version,
+            row.rule_set_version,
+            seen[row.id],
+            row.labels and [Seen(i["category"], i["grade"], i["stream"]) for i in row.labels],
         )
-        for number, site_id, device_id, captured_at, model, labels in connection.execute(rows)
+        for row in connection.execute(rows.where(own.id.in_(ids)))
     ]
 
 

@@ -44,10 +44,25 @@ def note(
         if one.readings.ListFields()
     ]
     if measured:
-        connection.execute(database.insert(readings).on_conflict_do_nothing(), measured)
+        # A counter that starts again at each wake repeats a key, with a reading that is new.
+        add = database.insert(readings)
+        later = add.excluded.captured_at
+        renew = add.on_conflict_do_update(
+            index_elements=["key"],
+            set_={"captured_at": later},
+            where=later > readings.c.captured_at,
+        )
+        connection.execute(renew, measured)
     if named := [one for one in observations if one.device_id]:
         _note_contacts(database, connection, named)
-        sent = [(one.site_id, one.device_id, one.captured_at.seconds * 10**6) for one in named]
+        sent = [
+            (
+                one.site_id,
+                one.device_id,
+                *(t.seconds * 10**6 for t in (one.captured_at, one.received_at)),
+            )
+            for one in named
+        ]
         note_days(database, connection, sent, places)
 
 
@@ -78,16 +93,26 @@ def _note_contacts(
 
 
 def note_days(
-    database: Database, connection: Connection, sent: Iterable[tuple[str, str, int]], places: Places
+    database: Database,
+    connection: Connection,
+    sent: Iterable[tuple[Any, ...]],
+    places: Places,
 ) -> None:
-    """Each message is a site, a device and an instant."""
-    days = {(s, d, periods.keys_at(places.get(s).zone, at).day) for s, d, at in sent if d}
+    """Each message is a site, a device, and the instants of its capture and its arrival.
+
+    A device's first day goes by arrival, or one wrong date would make it look dead for years.
+    """
+    days = {
+        (site_id, device_id, *(periods.keys_at(places.get(site_id).zone, at).day for at in times))
+        for site_id, device_id, *times in sent
+        if device_id
+    }
     own = contacts.c
     listing = select(own.site_id, own.device_id, own.number, own.first_day)
-    listing = listing.where(own.device_id.in_({device_id for _, device_id, _ in days}))
+    listing = listing.where(own.device_id.in_({device_id for _, device_id, *_ in days}))
     known = {(s, d): (number, first) for s, d, number, first in connection.execute(listing)}
     changes, highest = [], None
-    for site_id, device_id, day in sorted(days):
+    for site_id, device_id, _, day in sorted(days):
         number, first_day = known[site_id, device_id]
         if not number:
             number = highest = 1 + (highest or connection.scalar(select(func.max(own.number))) or 0)
@@ -97,7 +122,8 @@ def note_days(
     if changes:
         one = update(contacts).filter_by(site_id=bindparam("s"), device_id=bindparam("d"))
         connection.execute(one, changes)
-    if rows := [{"day": day, "number": known[s, d][0]} for s, d, day in days]:
+    in_use = {(day, known[s, d][0]) for s, d, day, _ in days if day >= known[s, d][1]}
+    if rows := [{"day": day, "number": number} for day, number in in_use]:
         connection.execute(database.insert(device_days).on_conflict_do_nothing(), rows)
 
 

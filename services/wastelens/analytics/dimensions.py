@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, insert, select
 
-from wastelens.analytics.rollups import SCOPES
+from wastelens.analytics.rollups import RIGHT, SCOPES, UNJUDGED, WRONG
 from wastelens.analytics.tables import holders, kinds
 
 _IDS_AT_ONCE = 5000
@@ -30,6 +30,10 @@ class Source(NamedTuple):
     device_id: str
 
 
+_STAND_INS = {
+    verdict: Kind("", "any", "", "this", intended, False, False)
+    for verdict, intended in ((UNJUDGED, ""), (RIGHT, "this"), (WRONG, "another"))
+}
 _KINDS = select(kinds.c.id, *(kinds.c[name] for name in Kind._fields))
 
 
@@ -43,7 +47,7 @@ def kind_ids(connection: Connection, wanted: Collection[Kind]) -> dict[Kind, int
 
 
 def kinds_by_id(connection: Connection, ids: list[int]) -> list[Kind]:
-    found: dict[int, Kind] = {}
+    found = dict(_STAND_INS)
     for start in range(0, len(ids), _IDS_AT_ONCE):
         rows = connection.execute(_KINDS.where(kinds.c.id.in_(ids[start : start + _IDS_AT_ONCE])))
         found.update((row[0], Kind(*row[1:])) for row in rows)

@@ -1,5 +1,6 @@
 """Reports in the forms that other programs take."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from datetime import UTC
@@ -63,7 +64,10 @@ def as_csv(report: Report) -> ExportReportResponse:
             amounts = ["", row.item_count, row.estimated_grams / 1000, measure]
             yield [*place, *amounts, *_parts(None), *totals]
 
-    content = write_rows(titles, (line for row in report.rows for line in lines(row)))
+    # A column, since lines of their own would trip other programs.
+    notes = itertools.chain([" ".join(report.notes)], itertools.repeat(""))
+    every = (line for row in report.rows for line in lines(row))
+    content = write_rows([*titles, "notes"], ([*line, next(notes)] for line in every))
     return ExportReportResponse(content=content, media_type="text/csv", notes=report.notes)
 
 
@@ -105,7 +109,7 @@ def as_geojson(connection: Connection, report: Report) -> ExportReportResponse:
     notes = list(report.notes)
     if unplaced := sum(feature["geometry"] is None for feature in features):
         notes.append(f"{unplaced} features have no location: see `wastelens site import`.")
-    collection = {"type": "FeatureCollection", "features": features}
+    collection = {"type": "FeatureCollection", "notes": notes, "features": features}
     return _json(collection, "application/geo+json", notes)
 
 

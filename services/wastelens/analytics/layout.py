@@ -23,11 +23,12 @@ class Layout:
     def __init__(self, tallier: Tallier, selection: Selection, period: Period, zone: str) -> None:
         """Refuses a report that would be too long, before anything is summed."""
         self._period, self._zone, (start, end) = period, zone, selection.range_in(zone)
-        self._start = None if start is None or not period else max(start, tallier.oldest())
+        oldest = tallier.oldest() if period else 0
+        self._start = start if start is not None and start > oldest else None
         self._end = periods.now() if end is None else min(end - 1, periods.now())
         length = 0
         if period:
-            length = (self._end - (self._start or tallier.oldest())) // _LENGTHS[period]
+            length = (self._end - (self._start or oldest)) // _LENGTHS[period]
         if (count := len(tallier.groups) * (length + 1)) > _MAX_ROWS:
             raise invalid(
                 f"that would be about {count:,} rows, and the limit is {_MAX_ROWS:,}:"

@@ -6,7 +6,7 @@ import grpc
 from sqlalchemy import select, tuple_
 
 from wastelens.analytics import backlog, masses, places, weighing
-from wastelens.analytics.calls import CATCH_UP_SECONDS, Calls
+from wastelens.analytics.calls import Calls
 from wastelens.analytics.counting import COUNTING
 from wastelens.analytics.place_files import read_places
 from wastelens.analytics.selection import Selection
@@ -46,7 +46,7 @@ class PlaceCalls(Calls):
         with self.database.writing(COUNTING) as connection:
             saved, stale = places.save(self.database, connection, changes)
             backlog.add(self.database, connection, stale)
-        backlog.work(self.database, CATCH_UP_SECONDS)
+        self._catch_up()
         return [place.as_message() for place in saved]
 
     @rpc(READERS)
@@ -105,5 +105,5 @@ class PlaceCalls(Calls):
         with self.database.writing(COUNTING) as connection:
             masses.save(connection, site_id, new)
             backlog.add(self.database, connection, [site_id] if site_id else None)
-        backlog.work(self.database, CATCH_UP_SECONDS)
+        self._catch_up()
         return messages.UnitMasses(masses=self._masses(site_id).masses, notes=notes)

@@ -40,12 +40,13 @@ class Place:
         earlier = (stream for until, stream in self.earlier_streams if instant < until)
         return next(earlier, self.intended_stream)
 
-    def changed(self, change: messages.Place) -> "Place":
+    def changed(self, change: messages.Place, site: "Place") -> "Place":
         new = replace(self, **{field.name: value for field, value in change.ListFields()})
         if new.intended_stream == self.intended_stream:
             return new
         now, earlier = periods.now(), list(self.earlier_streams)
-        if self.intended_stream and now - self.intended_at > _SLIP:
+        set_at = self.intended_at or site.intended_at
+        if set_at and now - set_at > _SLIP:
             earlier.append([now, self.intended_stream])
         return replace(new, intended_at=now, earlier_streams=earlier)
 
@@ -129,7 +130,7 @@ def save(
     known, saved, stale = Places(connection, *one_site), [], set()
     for change in changes:
         old = known.get(change.site_id, change.device_id)
-        saved.append(new := old.changed(change))
+        saved.append(new := old.changed(change, known.get(change.site_id)))
         if not new.counts_like(old):
             stale.add(new.site_id)
     add = database.insert(places)

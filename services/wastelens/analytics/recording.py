@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection, func, insert, select
 
 from wastelens.analytics import devices, rollups
 from wastelens.analytics.counting import Answer, Seen, add_facts
@@ -19,13 +19,14 @@ def record(
 ) -> list[Observation]:
     """Gives the answers that were new. Their keys differ, and the caller has the counting turn."""
     pictures = {one.key: one for one in given if not one.heartbeat}
-    add = database.insert(observations).on_conflict_do_nothing(index_elements=["key"])
-    add_new = add.returning(observations.c.id, observations.c.key)
-    rows = list(map(_observation_row, pictures.values()))
-    added = sorted(connection.execute(add_new, rows).tuples()) if rows else []
+    own = observations.c
+    for key in connection.scalars(select(own.key).where(own.key.in_(pictures))):
+        del pictures[key]
+    # Nobody else adds any during this turn, so they can be numbered here and copied in.
+    new = list(enumerate(pictures.values(), 1 + (connection.scalar(select(func.max(own.id))) or 0)))
     devices.note(database, connection, given, places)
-    new = [(number, pictures[key]) for number, key in added]
     if new:
+        database.append(connection, observations, [_observation_row(*one) for one in new])
         database.append(connection, items, [row for one in new for row in _item_rows(*one)])
         if kept := [_review_row(number, one) for number, one in new if one.HasField("kept")]:
             connection.execute(insert(reviews), kept)
@@ -34,22 +35,13 @@ def record(
     return [one for _, one in new]
 
 
-def _observation_row(observation: Observation) -> dict[str, object]:
-    return {
-        "key": observation.key,
-        "device_id": observation.device_id,
-        "site_id": observation.site_id,
-        "request_id": observation.request_id,
-        "captured_at": checked_time("captured_at", observation.captured_at),
-        "received_at": checked_time("received_at", observation.received_at),
-        "state": state_name(observation.decision),
-        "stream": observation.decision.stream,
-        "hazard": observation.decision.hazard,
-        "profile": profile_name(observation.profile),
-        "model_version": observation.model_version,
-        "rule_set_version": observation.rule_set_version,
-        "clock_wrong": observation.clock_wrong,
-    }
+def _observation_row(number: int, one: Observation) -> tuple[object, ...]:
+    times = (checked_time(name, getattr(one, name)) for name in ("captured_at", "received_at"))
+    return (
+        *(number, one.key, one.device_id, one.site_id, one.request_id, *times),
+        *(state_name(one.decision), one.decision.stream, one.decision.hazard),
+        *(profile_name(one.profile), one.model_version, one.rule_set_version, one.clock_wrong),
+    )
 
 
 def _item_rows(number: int, observation: Observation) -> list[tuple[object, ...]]:
@@ -81,5 +73,7 @@ def _review_row(number: int, observation: Observation) -> dict[str, object]:
 
 def _answer(number: int, one: Observation) -> Answer:
     seen = [Seen(i.category, i.grade, i.stream, i.unsure, i.confidence) for i in one.items]
-    captured_us = one.captured_at.ToMicroseconds()
-    return Answer(number, one.site_id, one.device_id, captured_us, one.model_version, seen)
+    times = one.captured_at.ToMicroseconds(), one.received_at.ToMicroseconds()
+    return Answer(
+        number, one.site_id, one.device_id, *times, one.model_version, one.rule_set_version, seen
+    )

@@ -1,5 +1,7 @@
 """The RPCs that count."""
 
+from datetime import UTC, datetime
+
 import grpc
 
 from wastelens.analytics import devices, exports
@@ -8,6 +10,7 @@ from wastelens.analytics.reports import make_report
 from wastelens.analytics.selection import Selection
 from wastelens.analytics.tally import Tallier
 from wastelens.client.errors import invalid
+from wastelens.client.plain import to_plain
 from wastelens.runtime.callers import READERS
 from wastelens.runtime.cores import Admission
 from wastelens.runtime.rpc import rpc
@@ -68,10 +71,21 @@ class ReportCalls(Calls):
             with self._counts() as (connection, _):
                 return exports.as_fiware(connection, Selection.of(request.report))
         if request.format != reports_pb2.EXPORT_FORMAT_GEOJSON:
-            return exports.as_csv(self.GetReport(request.report, context))
+            return exports.as_csv(self._with_range(request.report, context))
         if request.report.group == reports_pb2.GROUPING_DISTRICT:
             raise invalid("GeoJSON has points, so group it by site or by device")
         request.report.group = request.report.group or reports_pb2.GROUPING_SITE
-        report = self.GetReport(request.report, context)
+        report = self._with_range(request.report, context)
         with self.database.reading() as connection:
             return exports.as_geojson(connection, report)
+
+    def _with_range(
+        self, request: reports_pb2.GetReportRequest, context: grpc.ServicerContext
+    ) -> reports_pb2.Report:
+        """A file is read without the question that it answers."""
+        report, asked = self.GetReport(request, context), to_plain(request)
+        since = asked["first_day"] or asked["start_time"] or "the start"
+        until = asked["last_day"] or asked["end_time"] or datetime.now(UTC).date()
+        where = ", ".join(filter(None, (request.district, request.site_id, request.device_id)))
+        report.notes.insert(0, f"From {since} to {until}, at {where or 'all sites of the key'}.")
+        return report

@@ -50,7 +50,8 @@ class _Builder:
         self.zones = tallier.zones
         self.zone = self.zones[0] if len(self.zones) == 1 else "UTC"
         self.layout = Layout(tallier, selection, period, self.zone)
-        self.tally = tally = tallier.tally(period)
+        self.is_brief = request.breakdown == messages.BREAKDOWN_NONE
+        self.tally = tally = tallier.tally(period, brief=self.is_brief and request.uncorrected)
         self.layout.arrange(tally)
         self.row_count = len(self.layout.key)
         self.measure = "milligrams" if request.measure == messages.MEASURE_MASS else "item_count"
@@ -138,12 +139,16 @@ class _Builder:
             lacking = self.unaudited & (self.audit_counts == 0)[self.layout.row_of]
             counts = np.bincount(self._model, lacking * self.tally.sums["picture_count"])
             notes[-1] += (
-                f" A correction takes {LEAST_PICTURES} reviewed audit pictures of each model, from"
-                f" all over the place that it is for. Start with {self.models[counts.argmax()]}."
+                f" A correction takes {LEAST_PICTURES} or more reviewed audit pictures of each"
+                " model, from all over the place that it is for."
+                f" Start with {self.models[counts.argmax()]}."
             )
+        if not self.zones and (request.district or request.site_id or request.device_id):
+            notes.append("Nothing was ever recorded under these names: check their spelling.")
         if self.audit_counts.any() and not all(s.is_representative for s, _, _ in self._audited):
             notes.append(
-                "The audit does not span this range, so the model is taken to err as it did then."
+                "The audit is not spread evenly over this range, so the model is taken to err"
+                " alike at all times."
             )
         return notes
 
@@ -174,11 +179,11 @@ def make_report(
         )
     if tally.kinds:
         _add_contamination(report, builder, slicing.by_fate(streams))
-        if request.breakdown != messages.BREAKDOWN_NONE:
+        if not builder.is_brief:
             kinds = tally.kinds + (builder.audits.kinds if builder.audits else [])
             _add_slices(report, builder, slicing.by_breakdown(request.breakdown, kinds))
-        for row, models in builder.new_models().items() if request.period else ():
-            report.rows[row].new_model_versions.extend(models)
+            for row, models in builder.new_models().items() if request.period else ():
+                report.rows[row].new_model_versions.extend(models)
     if not request.group:
         _add_presence(report, builder, Presence(connection, builder.selection, builder.zone))
     return report
@@ -221,7 +226,7 @@ def _add_contamination(report: messages.Report, builder: _Builder, cuts: Slicing
                     1 - wrong.high,
                     1 - wrong.low,
                 )
-        if shares.counted[number][slicing.RECYCLABLES_LOST] >= 0:
+        if shares.counted[number][slicing.RECYCLABLES_LOST] >= 0 and not builder.is_brief:
             shares.fill(row.recyclables_lost, number, slicing.RECYCLABLES_LOST)
             row.lost_item_count, row.lost_estimated_grams = (
                 round(items[number]),

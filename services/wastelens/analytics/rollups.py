@@ -8,6 +8,7 @@ from sqlalchemy import (
     Connection,
     Executable,
     bindparam,
+    case,
     delete,
     func,
     literal_column,
@@ -17,7 +18,7 @@ from sqlalchemy import (
 )
 
 from wastelens.analytics.periods import Grain
-from wastelens.analytics.tables import SUMS, facts, holders, rollups
+from wastelens.analytics.tables import SUMS, facts, holders, kinds, rollups
 from wastelens.runtime.database import Database
 
 Scope = Literal["zone", "district", "site", "device"]
@@ -35,6 +36,14 @@ LEVELS: dict[tuple[Scope, Grain], int] = {
     ("device", "day"): 8,
     ("device", "month"): 9,
 }
+# Sites once more, with a verdict for a kind. Ranking all sites by their kinds is too slow.
+BRIEF_LEVELS: dict[Grain, int] = {"day": 10, "month": 11}
+UNJUDGED, RIGHT, WRONG = -1, -2, -3
+VERDICT = case(
+    ((kinds.c.category == "") | (kinds.c.intended_stream == ""), UNJUDGED),
+    (kinds.c.stream == kinds.c.intended_stream, RIGHT),
+    else_=WRONG,
+)
 
 
 def holder_of(scope: Scope) -> ColumnElement[int]:
@@ -51,11 +60,14 @@ def _adding(database: Database, by_range: bool) -> Executable:
         else ids.in_(bindparam("ids", expanding=True))
     )
     owners = (holder_of(scope).label(scope) for scope in SCOPES)
-    source = select(facts, *owners).join(holders, holders.c.id == facts.c.holder_id)
-    some = source.where(chosen).cte("chosen")
+    source = select(facts, *owners, VERDICT.label("verdict")).where(chosen)
+    source = source.join(holders, holders.c.id == facts.c.holder_id)
+    some = source.join(kinds, kinds.c.id == facts.c.kind_id).cte("chosen")
+    keyed = {level: (grain, scope, "kind_id") for (scope, grain), level in LEVELS.items()}
+    keyed |= {level: (grain, "site", "verdict") for grain, level in BRIEF_LEVELS.items()}
     levels = []
-    for (scope, grain), level in LEVELS.items():
-        keys = some.c[grain], some.c[scope], some.c.kind_id
+    for level, names in keyed.items():
+        keys = [some.c[name] for name in names]
         sums = (bindparam("sign", type_=facts.c.day.type) * func.sum(some.c[n]) for n in SUMS)
         levels.append(
             select(literal_column(str(level)).label("level"), *keys, *sums).group_by(*keys)

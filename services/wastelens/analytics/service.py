@@ -5,7 +5,6 @@ from functools import partial
 
 import grpc
 
-from wastelens.analytics import backlog
 from wastelens.analytics.alerts import board, duties, watch
 from wastelens.analytics.alerts.causes import hazards
 from wastelens.analytics.alerts.channels import channels_in
@@ -17,6 +16,7 @@ from wastelens.analytics.recording import record
 from wastelens.analytics.report_calls import ReportCalls
 from wastelens.analytics.reviews.improving import Improvement, Peers
 from wastelens.analytics.reviews.queue import Queue
+from wastelens.analytics.rule_book import RuleBook
 from wastelens.analytics.tables import MIGRATIONS
 from wastelens.client.errors import invalid
 from wastelens.runtime.callers import ADMINS, READERS, SERVICES, caller
@@ -63,6 +63,7 @@ class AnalyticsService(ReportCalls, PlaceCalls, JobCalls, AnalyticsServiceServic
         self._settings, self._storage, self._sites = settings, peers.storage, sites
         self._before_counting, self._one_off = before_counting, one_off
         self._reports, self._channels = Admission(_MAX_REPORTS), channels_in(settings)
+        self._rule_book = RuleBook(self.database)
         self._board = board.Board(list(self._channels))
         self._queue = Queue(self.database, peers.storage, self._rules_of)
 
@@ -74,7 +75,7 @@ class AnalyticsService(ReportCalls, PlaceCalls, JobCalls, AnalyticsServiceServic
             for name, send in self._channels.items()
         }
         return {
-            "counting again": (partial(backlog.work, self.database, 1), 0.5),
+            "counting again": (partial(self._catch_up, 1), 0.5),
             "looking for alerts": (self._look, seconds),
             **deliveries,
         }
@@ -94,8 +95,11 @@ class AnalyticsService(ReportCalls, PlaceCalls, JobCalls, AnalyticsServiceServic
             )
         # Of two with one key the first counts, as it would across two calls.
         by_key = {observation.key: observation for observation in reversed(request.observations)}
+        # A heartbeat counts nothing, and its last tells the most.
+        by_key |= {one.key: one for one in request.observations if one.heartbeat}
         if "" in by_key:
             raise invalid("an observation has no key")
+        self._note_rules()
         given = list(reversed(by_key.values()))
         with self.database.writing(COUNTING) as connection:
             places = Places.of(connection, {(one.site_id, one.device_id) for one in given})

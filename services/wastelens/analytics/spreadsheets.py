@@ -39,6 +39,10 @@ class Row:
 
     def number(self, column: str, may_be_thousands: bool = True) -> float:
         text = self.text(column).replace("\N{MINUS SIGN}", "-")
+        # Only where the marks between thousands cannot be decimal ones.
+        grouped = re.fullmatch(r"\d{1,3}([ '.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", text)
+        if grouped and (grouped[1] in " '" or grouped[2] or grouped[3]):
+            text, may_be_thousands = text.replace(grouped[1], ""), False
         if not re.fullmatch(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", text):
             raise invalid(f"{column}: expected a plain number, got {text[:40]!r}")
         if may_be_thousands and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
@@ -84,7 +88,7 @@ def _below(columns: list[str], lines: Iterator[tuple[int, list[str]]]) -> list[R
     for line, cells in lines:
         if any(cell.strip() for cell in cells[len(columns) :]):
             raise invalid(f"row {line} has more cells than there are titles: is a comma unquoted?")
-        pairs = zip(columns, map(str.strip, cells), strict=False)
+        pairs = zip(columns, (" ".join(cell.split()) for cell in cells), strict=False)
         if filled := {column: cell for column, cell in pairs if column and cell}:
             rows.append(Row(line, filled))
         if len(rows) > _MAX_ROWS:

@@ -113,6 +113,13 @@ places = Table(
     Column("earlier_streams", JSON, nullable=False),
 )
 
+rule_sets = Table(
+    "rule_sets",
+    metadata,
+    Column("version", String, primary_key=True),
+    Column("rules", String, nullable=False),  # as JSON
+)
+
 # Changes to the default masses. An empty site stands for all.
 unit_masses = Table(
     "unit_masses",

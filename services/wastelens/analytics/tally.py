@@ -12,9 +12,9 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, Select, cast, func
 from wastelens.analytics import periods
 from wastelens.analytics.dimensions import Kind, Source, kinds_by_id
 from wastelens.analytics.periods import Grain, Span
-from wastelens.analytics.rollups import LEVELS, SCOPES, Scope, holder_of
+from wastelens.analytics.rollups import BRIEF_LEVELS, LEVELS, SCOPES, VERDICT, Scope, holder_of
 from wastelens.analytics.selection import Selection, within
-from wastelens.analytics.tables import SUMS, facts, holders, rollups
+from wastelens.analytics.tables import SUMS, facts, holders, kinds, rollups
 from wastelens.vision.arrays import Indices
 
 Period = Literal["", "hour", "day", "week", "month"]
@@ -80,12 +80,16 @@ class Tallier:
         month = self._connection.scalar(months)
         return periods.start_of("UTC", "day", month) - periods.DAY if month else periods.now()
 
-    def tally(self, period: Period = "", sums: Sequence[str] = SUMS[:3]) -> Tally:
+    def tally(
+        self, period: Period = "", sums: Sequence[str] = SUMS[:3], brief: bool = False
+    ) -> Tally:
+        """If `brief`, a kind may only tell whether its items were in the right bin."""
+        brief &= self._scope == "site"
         grains = [grain for grain in _GRAINS[period] if (self._scope, grain) in LEVELS]
         parts = [np.zeros((0, 3 + len(sums)), np.int64)]
         for zone, ids in self._by_zone.items():
             for span in periods.cover(zone, *self._selection.range_in(zone), grains):
-                query = self._query(span, ids, period, sums)
+                query = self._query(span, ids, period, sums, brief)
                 parts.append(as_array(self._connection.execute(query), 3 + len(sums)))
         table = np.concatenate(parts)
         holder, key, kind, *columns = table[table[:, 3:].any(1)].T
@@ -96,21 +100,22 @@ class Tallier:
         group_by_holder = np.zeros(1 + max(self._group_of, default=0), np.int64)
         group_by_holder[list(self._group_of)] = [numbers[one] for one in self._group_of.values()]
         kind_ids, kind = np.unique(kind, return_inverse=True)
-        kinds = kinds_by_id(self._connection, kind_ids.tolist())
+        found = kinds_by_id(self._connection, kind_ids.tolist())
         summed = dict(zip(sums, columns, strict=True))
-        return Tally(self.groups, kinds, group_by_holder[holder], key, kind, summed)
+        return Tally(self.groups, found, group_by_holder[holder], key, kind, summed)
 
     def _query(
-        self, span: Span, ids: list[int], period: Period, sums: Sequence[str]
+        self, span: Span, ids: list[int], period: Period, sums: Sequence[str], brief: bool
     ) -> Select[Any]:
         is_everyone = not self._is_filtered and len(self._by_zone) == 1
         if span.grain is None:
             source, holder = facts, holder_of(self._scope)
             key: ColumnElement[int] = facts.c.hour if period == "hour" else facts.c.day
             chosen = [holders.c.id == facts.c.holder_id, *within(facts.c.captured_us, *span[1:])]
+            chosen += [kinds.c.id == facts.c.kind_id] * brief
         else:
             source, holder, key = rollups, rollups.c.holder_id, rollups.c.period
-            level = LEVELS[self._scope, span.grain]
+            level = BRIEF_LEVELS[span.grain] if brief else LEVELS[self._scope, span.grain]
             listed = [] if is_everyone else self._keys(span, level, _MAX_LOOKUPS // len(ids))
             chosen = [rollups.c.level == level, *within(key, *span[1:])]
             chosen = [chosen[0], key.in_(listed)] if listed else chosen
@@ -119,7 +124,7 @@ class Tallier:
         keys = {
             "holder": holder if len(self.groups) > 1 else None,
             "key": (monday_of(key) if period == "week" else key) if period else None,
-            "kind": source.c.kind_id,
+            "kind": VERDICT if brief and source is facts else source.c.kind_id,
         }
         zero = cast(0, BigInteger)
         named = {name: (zero if one is None else one).label(name) for name, one in keys.items()}

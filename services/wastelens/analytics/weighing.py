@@ -30,6 +30,8 @@ _TITLES = {
 _LEAST_STRETCHES, _ITEMS_IN_A_STRETCH = 10, 20
 # A load that falls by more than a scale's jitter was emptied.
 _JITTER_GRAMS, _JITTER_SHARE = 100, 0.05
+# A run that is off by more than this factor is a stuck or faulty scale.
+_BELIEVABLE = 15
 # How far a category's factor may be expected to lie from the site's overall one.
 _PRIOR_SPREAD, _LEAST_FACTOR = 0.5, 0.1
 
@@ -91,21 +93,23 @@ def from_scales(connection: Connection, site_id: str, days: int) -> tuple[list[U
     seen = select(own.device_id, own.captured_at, items.c.category, items.c.grade).join(items)
     seen = seen.where(own.site_id == site_id, own.captured_at >= since, own.device_id.in_(loads))
     expected: list[dict[str, float]] = []
-    measured, kinds = [], set()
+    measured, kinds = [], set[tuple[str, str]]()
     in_order = connection.execute(seen.order_by(own.device_id, own.captured_at))
     for device, group in groupby(in_order, lambda row: row[0]):
         found = list(group)
         times = np.array([periods.instant(row[1]) for row in found])
         for run, grams in _stretches(loads[device], times):
-            expected.append(defaultdict(float))
-            measured.append(grams)
+            by_category: dict[str, float] = defaultdict(float)
             for _, _, category, grade in found[run]:
-                expected[-1][category] += table.milligrams(site_id, category, grade) / 1000
-                kinds.add((category, grade))
-    if len(measured) < _LEAST_STRETCHES or sum(measured) <= 0:
+                by_category[category] += table.milligrams(site_id, category, grade) / 1000
+            if 1 / _BELIEVABLE < grams / sum(by_category.values()) < _BELIEVABLE:
+                expected.append(by_category)
+                measured.append(grams)
+                kinds.update((row[2], row[3]) for row in found[run])
+    if len(measured) < _LEAST_STRETCHES:
         raise WastelensError(
             grpc.StatusCode.FAILED_PRECONDITION,
-            f"that takes {_LEAST_STRETCHES} runs of {_ITEMS_IN_A_STRETCH} items under a rising"
+            f"that takes {_LEAST_STRETCHES} runs of {_ITEMS_IN_A_STRETCH} items under a believable"
             f" weight_grams, and {site_id} has {len(measured)} in {days} days",
         )
     categories = sorted({category for category, _ in kinds})
@@ -114,9 +118,7 @@ def from_scales(connection: Connection, site_id: str, days: int) -> tuple[list[U
     # Every grade, or the category's new mass would stand in for those not seen.
     kinds |= {(one.category, one.grade) for one in table.table(site_id) if one.category in factors}
     fitted = [
-        UnitMass(
-            category=c, grade=g, grams=factors[c] * table.of(site_id, c, g).grams, source="scales"
-        )
+        masses.checked(c, g, factors[c] * table.of(site_id, c, g).grams, "scales")
         for c, g in sorted(kinds)
     ]
     return fitted, (

@@ -41,7 +41,7 @@ def list_alerts(
         for one in alerts
     ]
     print_table(["alert", "raised", "kind", "state", "site", "device", "times", "message"], rows)
-    return None if alerts else click.echo("There is no such alert.")
+    return None if alerts else click.echo("There are no alerts.")
 
 
 @alert.command()

@@ -76,5 +76,12 @@ def import_places(file: Any, server: str | None, data_dir: Path | None) -> None:
     """
     with connect(server, SERVICES, data_dir=data_dir) as client:
         places = client.import_places(file.read())
+        heard = {(one.site_id, one.device_id) for one in client.device_status()}
     devices = sum(bool(place.device_id) for place in places)
     print_line(f"Imported {len(places) - devices:,} sites and {devices:,} devices.")
+    unheard = [p.device_id for p in places if p.device_id and (p.site_id, p.device_id) not in heard]
+    if heard and unheard:
+        print_line(
+            f"Not heard from yet: {len(unheard):,}, such as {unheard[0]!r}."
+            " A name must be just as the device sends it."
+        )

@@ -106,7 +106,7 @@ def _print(result: "Report") -> None:
     from wastelens.v1.reports_pb2 import MEASURE_MASS
 
     if not any(row.picture_count for row in result.rows):
-        return click.echo("Nothing was recorded for these places and times.")
+        return click.echo("Nothing was recorded for these places and times: check their spelling.")
     measure = "mass" if result.measure == MEASURE_MASS else "count"
     titles = ["period", "district", "site", "device", "", "items", "estimated kg"]
     titles += [f"share by {measure}", "corrected (95%)"]

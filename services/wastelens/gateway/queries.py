@@ -36,11 +36,9 @@ Time = Annotated[AwareDatetime, BeforeValidator(_rfc_3339), AfterValidator(_in_u
 
 
 def _day_or_time(text: str) -> date | datetime:
-    return (
-        date.fromisoformat(text)
-        if re.fullmatch(r"\d{4}-\d\d-\d\d", text)
-        else _TIMES.validate_python(text)
-    )
+    if not re.match(r"\d{4}-\d\d-\d\d", text):
+        raise ValueError(f"expected 2027-01-31 or 2027-01-31T08:00:00Z, got {text[:40]!r}")
+    return _TIMES.validate_python(text) if text[10:] else date.fromisoformat(text)
 
 
 _TIMES: TypeAdapter[datetime] = TypeAdapter(Time)

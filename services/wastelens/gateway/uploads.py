@@ -68,6 +68,8 @@ async def read_message(request: Request, kind: type[M]) -> M | None:
 
 
 async def read_body(request: Request) -> bytes:
+    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+        raise HTTPException(400, "expected the file itself as the body, as from --data-binary")
     refusal = f"the limit for this body is {_MAX_FILE_BYTES // 2**20} MB"
     return b"".join([chunk async for chunk in _limited(request, _MAX_FILE_BYTES, refusal)])
 

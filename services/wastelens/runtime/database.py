@@ -76,16 +76,16 @@ class Database:
         return postgresql.insert(table) if self.is_postgresql else sqlite.insert(table)
 
     def append(self, connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
-        """Many rows of plain values, in the order of the table's columns, as fast as each can."""
-        name = f"{table.name} ({', '.join(table.c.keys())})"
+        """Many rows, with their values in the order of the table's columns."""
+        names = table.c.keys()
         if self.is_postgresql:
             driver: Any = connection.connection.driver_connection
-            with driver.cursor() as cursor, cursor.copy(f"COPY {name} FROM STDIN") as copy:
+            statement = f"COPY {table.name} ({', '.join(names)}) FROM STDIN"
+            with driver.cursor() as cursor, cursor.copy(statement) as copy:
                 for row in rows:
                     copy.write_row(row)
         elif rows:
-            marks = ", ".join("?" * len(table.c))
-            connection.exec_driver_sql(f"INSERT INTO {name} VALUES ({marks})", rows)
+            connection.execute(table.insert(), [dict(zip(names, row, strict=True)) for row in rows])
 
     def check(self) -> None:
         with self.reading() as connection:

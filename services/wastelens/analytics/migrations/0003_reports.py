@@ -48,6 +48,9 @@ def _add_devices_and_places() -> None:
         *_required(sa.JSON, "earlier_streams"),
     )
     op.create_table(
+        "rule_sets", *_required(sa.String, "version", key=True), *_required(sa.String, "rules")
+    )
+    op.create_table(
         "unit_masses",
         *_required(sa.String, "site_id", "category", "grade", key=True),
         *_required(sa.Double, "grams"),

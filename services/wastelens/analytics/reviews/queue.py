@@ -8,8 +8,9 @@ from sqlalchemy import Connection, func, select, update
 
 from wastelens.analytics import periods
 from wastelens.analytics.counting import COUNTING, recount
+from wastelens.analytics.rule_book import rules_by_version
 from wastelens.analytics.selection import Selection
-from wastelens.analytics.tables import items, reviews
+from wastelens.analytics.tables import items, observations, reviews
 from wastelens.client.channels import DEFAULT_TIMEOUT_SECONDS
 from wastelens.client.errors import invalid, not_found
 from wastelens.runtime.callers import caller, checked_id
@@ -28,7 +29,7 @@ from wastelens.vision.rules import RuleSet, kind_name
 EDGES = ("left", "top", "right", "bottom")
 _MAX_LABELS, _KEYS_AT_ONCE = 300, 1000
 # A picture that storage still lacks by then was dropped or erased.
-_ARRIVES_WITHIN = periods.HOUR
+_ARRIVES_WITHIN = 3 * periods.DAY
 
 
 def stored_keys(storage: StorageServiceStub, keys: Sequence[str]) -> set[str]:
@@ -56,13 +57,15 @@ class Queue:
         waiting = waiting.where(own.reason == (request.reason or Picture.REASON_AUDIT))
         rows: list[Any] = []
         after, more = checked_id("page_token", request.page_token), True
+        limit = 2 * size
         while more and len(rows) <= size:
             with self._database.reading() as connection:
-                some = connection.execute(waiting.where(own.key > after).limit(2 * size + 1)).all()
+                some = connection.execute(waiting.where(own.key > after).limit(limit)).all()
             stored = stored_keys(self._storage, [row.key for row in some])
             rows += [row for row in some if row.key in stored]
             self._give_up([row.key for row in some if row.key not in stored])
-            after, more = some[-1].key if some else "", len(some) > 2 * size
+            after, more = some[-1].key if some else "", len(some) == limit
+            limit = _KEYS_AT_ONCE
         with self._database.reading() as connection:
             page = messages.ListReviewsResponse(
                 reviews=self._as_messages(connection, rows[:size]),
@@ -92,13 +95,18 @@ class Queue:
                 raise not_found(f"no picture to review has the key {request.observation_key!r}")
             if len(request.labels) > (limit := 1 if row.on_belt else _MAX_LABELS):
                 raise invalid(f"labels: expected up to {limit}, got {len(request.labels)}")
+            then = select(observations.c.rule_set_version).filter_by(id=row.observation_id)
+            version = connection.execute(then).scalar_one()
             rules = self._rules_of(row.site_id)
+            rules_then = rules_by_version(connection, [version]).get(version, rules)
             known = set(
                 connection.scalars(
                     select(items.c.category).filter_by(observation_id=row.observation_id)
                 )
             )
             labels = [_checked(label, rules, known) for label in request.labels]
+            for label in labels:
+                label["stream"] = rules_then.stream_of(label["category"], label["grade"])
             done = update(reviews).values(state="reviewed", labels=labels, reviewer=caller().name)
             row = connection.execute(done.where(own).returning(reviews)).one()
             recount(self._database, connection, [row.observation_id])
@@ -151,7 +159,7 @@ def _as_label(item: Any, region: Box) -> ReviewLabel:
     )
 
 
-def _checked(label: ReviewLabel, rules: RuleSet, also_known: Collection[str]) -> dict[str, object]:
+def _checked(label: ReviewLabel, rules: RuleSet, also_known: Collection[str]) -> dict[str, Any]:
     try:
         kind = kind_name(f"{label.category}/{label.grade}")
     except ValueError as error:
@@ -161,10 +169,4 @@ def _checked(label: ReviewLabel, rules: RuleSet, also_known: Collection[str]) ->
         raise invalid(f"the rules {rules.name} have no category {category}")
     if not (0 <= box.left < box.right <= 1 and 0 <= box.top < box.bottom <= 1):
         raise invalid(f"{category}: expected a box in shares of the picture, from 0 to 1")
-    edges = [getattr(box, edge) for edge in EDGES]
-    return {
-        "category": category,
-        "grade": grade,
-        "stream": rules.stream_of(category, grade),
-        "box": edges,
-    }
+    return {"category": category, "grade": grade, "box": [getattr(box, edge) for edge in EDGES]}

@@ -107,7 +107,6 @@ export class Editor {
         this.rename(label, next);
         this.selected = index;
         this.draw();
-        this.list.querySelectorAll("select")[index].focus();
       });
       kind.ariaLabel = `Item ${index + 1}`;
       const remove = button("Remove", () => (this.remove(index), this.draw()));

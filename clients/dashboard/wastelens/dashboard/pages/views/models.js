@@ -4,9 +4,9 @@ import { address, get, getAll, getSites, post } from "../api.js";
 import { button, card, fill, labelled, make, quiet, repeat, select, table, whenChanged } from "../dom.js";
 import { chosen, follow, siteFilter } from "../filters.js";
 import { time } from "../format.js";
-import { jobCard } from "./jobs.js";
+import { isUnfinished, jobCard } from "./jobs.js";
 
-const [PAUSE_MS, JOBS_SHOWN] = [2000, 12];
+const [PAUSE_MS, IDLE_PAUSE_MS, JOBS_SHOWN] = [2000, 30_000, 12];
 const METHODS = [["teach", "Teach: seconds, for items that it names wrongly"], ["fine_tune", "Fine-tune: ten minutes, for items that it misses"], ["dataset", "Only make the data set"]];
 
 // A service that does not run has no jobs to show, which is no reason to show none.
@@ -72,8 +72,10 @@ export async function show({ isAdmin }) {
     fill(jobs, card("Jobs", cards.length ? cards : quiet("None so far.")));
   });
 
+  let dueAt = 0;
   async function refresh() {
     const state = await getState(siteId());
+    dueAt = state.jobs.some(isUnfinished) ? 0 : Date.now() + IDLE_PAUSE_MS;
     if (state.siteId !== siteId()) return;
     showModels({ ...state, jobs: [] });
     showJobs(state);
@@ -85,6 +87,6 @@ export async function show({ isAdmin }) {
   const improve = isAdmin && card("Learn from the reviews", explanation, make("div.controls", labelled("How", method), start));
   follow(() => fill(bar, siteFilter(sites, null)));
   addEventListener("popstate", refresh);
-  repeat(PAUSE_MS, refresh);
+  repeat(PAUSE_MS, () => Date.now() >= dueAt && refresh());
   return [bar, make("div.stack", improve, outcome, jobs, models)];
 }

@@ -45,9 +45,9 @@ class Session {
   }
 
   press(event) {
-    const isTyping = event.target.matches("select, input") && event.key !== "Enter";
+    const isChoosing = event.target.matches("select") && event.key.startsWith("Arrow");
     const isPressing = event.target.matches("button, a, summary") && event.key === "Enter";
-    if (isTyping || isPressing || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (isChoosing || isPressing || event.ctrlKey || event.metaKey || event.altKey) return;
     const action = this.actions[event.key] ?? this.actions[event.key.toLowerCase()];
     // A key that is held down must not confirm pictures unseen.
     if (action?.isConnected && !event.repeat) action.click();
