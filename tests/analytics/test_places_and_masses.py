@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -72,13 +71,13 @@ def test_a_bins_new_purpose_leaves_its_past_alone():
         return place.changed(places_pb2.Place(intended_stream=stream), site or place)
 
     mended = changed(changed(Place("site"), "slip"), "paper")
-    later = changed(replace(mended, intended_at=periods.now() - 2 * periods.DAY), "glass")
+    later = changed(mended._replace(intended_at=periods.now() - 2 * periods.DAY), "glass")
     assert [mended.intended(0), later.intended(0), later.intended(periods.now() + 1)] == [
         "paper",
         "paper",
         "glass",
     ]
-    own = changed(Place("site", "bin"), "glass", replace(mended, intended_at=1))
+    own = changed(Place("site", "bin"), "glass", mended._replace(intended_at=1))
     assert [own.intended(0), own.intended(periods.now() + 1)] == ["", "glass"]
 
 

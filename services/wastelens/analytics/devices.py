@@ -1,15 +1,27 @@
 """What devices say of themselves: that they are alive, and their readings."""
 
 from collections.abc import Collection, Iterable
+from datetime import UTC
 from typing import Any
 
-from sqlalchemy import Connection, Select, bindparam, column, func, select, table, tuple_, update
+from sqlalchemy import (
+    Connection,
+    Select,
+    bindparam,
+    column,
+    delete,
+    func,
+    select,
+    table,
+    tuple_,
+    update,
+)
 
 from wastelens.analytics import periods
 from wastelens.analytics.places import Places
 from wastelens.analytics.tables import contacts, device_days, readings
 from wastelens.runtime.callers import caller, checked_id
-from wastelens.runtime.database import Database
+from wastelens.runtime.database import Database, among
 from wastelens.runtime.pages import page_size
 from wastelens.runtime.times import checked_time
 from wastelens.v1 import analytics_pb2 as messages
@@ -69,27 +81,22 @@ def note(
 def _note_contacts(
     database: Database, connection: Connection, observations: list[messages.Observation]
 ) -> None:
-    by_arrival = sorted(observations, key=lambda one: one.received_at.ToNanoseconds())
-    latest = {(one.device_id, one.site_id): one for one in by_arrival}
-    belts = {(one.device_id, one.site_id) for one in observations if one.on_belt}
-    rows = [
-        {
-            "device_id": device_id,
-            "site_id": site_id,
-            "received_at": checked_time("received_at", one.received_at),
-            "clock_wrong": one.clock_wrong,
-            "is_belt": (device_id, site_id) in belts,
-        }
-        for (device_id, site_id), one in latest.items()
-    ]
-    add = database.insert(contacts)
-    renew = add.on_conflict_do_update(
-        index_elements=["device_id", "site_id"],
-        set_={name: add.excluded[name] for name in ("received_at", "clock_wrong")}
-        | {"is_belt": contacts.c.is_belt | add.excluded.is_belt},
-        where=add.excluded.received_at >= contacts.c.received_at,
-    )
-    connection.execute(renew, rows)
+    """Rows are replaced whole, which is several times as fast as an upsert of each."""
+    own = contacts.c
+    named = among(connection, own.device_id, {one.device_id for one in observations})
+    known = {row[:2]: row._asdict() for row in connection.execute(select(contacts).where(named))}
+    highest = None
+    for one in observations:
+        received_at = checked_time("received_at", one.received_at)
+        if (row := known.get((one.device_id, one.site_id))) is None:
+            highest = 1 + (highest or connection.scalar(select(func.max(own.number))) or 0)
+            new = one.device_id, one.site_id, received_at, one.clock_wrong, highest, None, False
+            row = known[new[:2]] = dict(zip(own.keys(), new, strict=True))
+        if received_at >= row["received_at"].replace(tzinfo=UTC):
+            row.update(received_at=received_at, clock_wrong=one.clock_wrong)
+        row["is_belt"] |= one.on_belt
+    connection.execute(delete(contacts).where(named))
+    database.append(connection, contacts, [list(row.values()) for row in known.values()])
 
 
 def note_days(
@@ -109,22 +116,26 @@ def note_days(
     }
     own = contacts.c
     listing = select(own.site_id, own.device_id, own.number, own.first_day)
-    listing = listing.where(own.device_id.in_({device_id for _, device_id, *_ in days}))
+    listing = listing.where(
+        among(connection, own.device_id, {device_id for _, device_id, *_ in days})
+    )
     known = {(s, d): (number, first) for s, d, number, first in connection.execute(listing)}
-    changes, highest = [], None
+    changes = []
     for site_id, device_id, _, day in sorted(days):
         number, first_day = known[site_id, device_id]
-        if not number:
-            number = highest = 1 + (highest or connection.scalar(select(func.max(own.number))) or 0)
         if first_day is None or day < first_day:
             known[site_id, device_id] = number, day
-            changes.append({"s": site_id, "d": device_id, "number": number, "first_day": day})
+            changes.append({"s": site_id, "d": device_id, "first_day": day})
     if changes:
         one = update(contacts).filter_by(site_id=bindparam("s"), device_id=bindparam("d"))
         connection.execute(one, changes)
     in_use = {(day, known[s, d][0]) for s, d, day, _ in days if day >= known[s, d][1]}
-    if rows := [{"day": day, "number": number} for day, number in in_use]:
-        connection.execute(database.insert(device_days).on_conflict_do_nothing(), rows)
+    noted = select(device_days).where(
+        among(connection, device_days.c.day, {day for day, _ in in_use}),
+        among(connection, device_days.c.number, {number for _, number in in_use}),
+    )
+    if new := in_use - set(map(tuple, connection.execute(noted))):
+        database.append(connection, device_days, list(new))
 
 
 def listing(site_id: str, district: str) -> Select[Any]:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, insert, select
 
 from wastelens.analytics.rollups import RIGHT, SCOPES, UNJUDGED, WRONG
 from wastelens.analytics.tables import holders, kinds
+from wastelens.runtime.database import among
 
 _IDS_AT_ONCE = 5000
 
@@ -64,8 +65,8 @@ def holder_ids(
     """Of devices, or at a lesser depth of the wider scopes."""
     listing = select(holders.c.id, *(holders.c[name] for name in Source._fields)).where(
         holders.c.scope == SCOPES[depth],
-        holders.c.site_id.in_({source.site_id for source in wanted}),
-        holders.c.device_id.in_({source.device_id for source in wanted}),
+        among(connection, holders.c.site_id, {source.site_id for source in wanted}),
+        among(connection, holders.c.device_id, {source.device_id for source in wanted}),
     )
     ids = {Source(*row[1:]): row[0] for row in connection.execute(listing)}
     if not (new := [source for source in wanted if source not in ids]):

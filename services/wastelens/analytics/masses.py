@@ -6,6 +6,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from wastelens.analytics.tables import unit_masses
 from wastelens.client.errors import invalid
+from wastelens.runtime.database import among
 from wastelens.v1.places_pb2 import UnitMass
 from wastelens.vision.rules import kind_name
 
@@ -45,7 +46,7 @@ _MAX_GRAMS = 1_000_000
 
 class Masses:
     def __init__(self, connection: Connection, site_ids: Collection[str]) -> None:
-        rows = select(unit_masses).where(unit_masses.c.site_id.in_(["", *site_ids]))
+        rows = select(unit_masses).where(among(connection, unit_masses.c.site_id, ["", *site_ids]))
         self._set = {row[:3]: UnitMass(**row._asdict()) for row in connection.execute(rows)}
         self._milligrams: dict[tuple[str, str, str], int] = {}
 

@@ -1,8 +1,7 @@
 """What reports know of sites and devices."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, select
 
@@ -10,7 +9,7 @@ from wastelens.analytics import periods
 from wastelens.analytics.tables import places
 from wastelens.client.errors import invalid
 from wastelens.runtime.callers import checked_id
-from wastelens.runtime.database import Database
+from wastelens.runtime.database import Database, among
 from wastelens.v1 import places_pb2 as messages
 from wastelens.vision.rules import RuleSet
 
@@ -18,8 +17,9 @@ from wastelens.vision.rules import RuleSet
 _SLIP = periods.DAY
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
+    """Its fields are in the order of the table's columns."""
+
     site_id: str
     device_id: str = ""
     name: str = ""
@@ -41,14 +41,14 @@ class Place:
         return next(earlier, self.intended_stream)
 
     def changed(self, change: messages.Place, site: "Place") -> "Place":
-        new = replace(self, **{field.name: value for field, value in change.ListFields()})
+        new = self._replace(**{field.name: value for field, value in change.ListFields()})
         if new.intended_stream == self.intended_stream:
             return new
         now, earlier = periods.now(), list(self.earlier_streams)
         set_at = self.intended_at or site.intended_at
         if set_at and now - set_at > _SLIP:
             earlier.append([now, self.intended_stream])
-        return replace(new, intended_at=now, earlier_streams=earlier)
+        return new._replace(intended_at=now, earlier_streams=earlier)
 
     def counts_like(self, other: "Place") -> bool:
         return (self.district, self.zone, self.intended_stream) == (
@@ -58,7 +58,7 @@ class Place:
         )
 
     def as_message(self) -> messages.Place:
-        fields = asdict(self)
+        fields = self._asdict()
         return messages.Place(**{n: fields[n] for n in messages.Place.DESCRIPTOR.fields_by_name})
 
 
@@ -67,13 +67,16 @@ class Places:
 
     def __init__(self, connection: Connection, *conditions: ColumnElement[bool]) -> None:
         rows = connection.execute(select(*places.c).where(*conditions))
-        names = list(rows.keys())
-        self._known = {row[:2]: Place(**dict(zip(names, row, strict=True))) for row in rows}
+        self._known = {place[:2]: place for place in map(Place._make, rows)}
 
     @classmethod
     def of(cls, connection: Connection, devices: Collection[tuple[str, str]]) -> "Places":
         sites, names = {site for site, _ in devices}, {"", *(name for _, name in devices)}
-        return cls(connection, places.c.site_id.in_(sites), places.c.device_id.in_(names))
+        return cls(
+            connection,
+            among(connection, places.c.site_id, sites),
+            among(connection, places.c.device_id, names),
+        )
 
     def get(self, site_id: str, device_id: str = "") -> Place:
         return self._known.get((site_id, device_id)) or Place(site_id, device_id)
@@ -137,5 +140,5 @@ def save(
     renew = add.on_conflict_do_update(
         index_elements=["site_id", "device_id"], set_=dict(add.excluded)
     )
-    connection.execute(renew, list(map(asdict, saved)))
+    connection.execute(renew, [place._asdict() for place in saved])
     return saved, stale

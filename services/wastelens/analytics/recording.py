@@ -9,7 +9,7 @@ from wastelens.analytics.counting import Answer, Seen, add_facts
 from wastelens.analytics.places import Places
 from wastelens.analytics.tables import items, observations, reviews
 from wastelens.client.results import profile_name, state_name
-from wastelens.runtime.database import Database
+from wastelens.runtime.database import Database, among
 from wastelens.runtime.times import checked_time
 from wastelens.v1.analytics_pb2 import Observation
 
@@ -20,7 +20,7 @@ def record(
     """Gives the answers that were new. Their keys differ, and the caller has the counting turn."""
     pictures = {one.key: one for one in given if not one.heartbeat}
     own = observations.c
-    for key in connection.scalars(select(own.key).where(own.key.in_(pictures))):
+    for key in connection.scalars(select(own.key).where(among(connection, own.key, pictures))):
         del pictures[key]
     # Nobody else adds any during this turn, so they can be numbered here and copied in.
     new = list(enumerate(pictures.values(), 1 + (connection.scalar(select(func.max(own.id))) or 0)))

@@ -14,7 +14,7 @@ from wastelens.analytics.dimensions import Kind, Source, kinds_by_id
 from wastelens.analytics.periods import Grain, Span
 from wastelens.analytics.rollups import BRIEF_LEVELS, LEVELS, SCOPES, VERDICT, Scope, holder_of
 from wastelens.analytics.selection import Selection, within
-from wastelens.analytics.tables import SUMS, facts, holders, kinds, rollups
+from wastelens.analytics.tables import facts, holders, kinds, rollups
 from wastelens.vision.arrays import Indices
 
 Period = Literal["", "hour", "day", "week", "month"]
@@ -30,6 +30,7 @@ _GRAINS: dict[Period, list[Grain]] = {
 }
 # Up to so many pairs of period and holder are looked up one by one; more are read in one sweep.
 _MAX_LOOKUPS = 20_000
+_SUMS = ("item_count", "milligrams", "picture_count")
 
 
 @dataclass(frozen=True)
@@ -80,17 +81,15 @@ class Tallier:
         month = self._connection.scalar(months)
         return periods.start_of("UTC", "day", month) - periods.DAY if month else periods.now()
 
-    def tally(
-        self, period: Period = "", sums: Sequence[str] = SUMS[:3], brief: bool = False
-    ) -> Tally:
+    def tally(self, period: Period = "", brief: bool = False) -> Tally:
         """If `brief`, a kind may only tell whether its items were in the right bin."""
         brief &= self._scope == "site"
         grains = [grain for grain in _GRAINS[period] if (self._scope, grain) in LEVELS]
-        parts = [np.zeros((0, 3 + len(sums)), np.int64)]
+        parts = [np.zeros((0, 3 + len(_SUMS)), np.int64)]
         for zone, ids in self._by_zone.items():
             for span in periods.cover(zone, *self._selection.range_in(zone), grains):
-                query = self._query(span, ids, period, sums, brief)
-                parts.append(as_array(self._connection.execute(query), 3 + len(sums)))
+                query = self._query(span, ids, period, brief)
+                parts.append(as_array(self._connection.execute(query), 3 + len(_SUMS)))
         table = np.concatenate(parts)
         holder, key, kind, *columns = table[table[:, 3:].any(1)].T
         if period == "month":
@@ -101,12 +100,10 @@ class Tallier:
         group_by_holder[list(self._group_of)] = [numbers[one] for one in self._group_of.values()]
         kind_ids, kind = np.unique(kind, return_inverse=True)
         found = kinds_by_id(self._connection, kind_ids.tolist())
-        summed = dict(zip(sums, columns, strict=True))
+        summed = dict(zip(_SUMS, columns, strict=True))
         return Tally(self.groups, found, group_by_holder[holder], key, kind, summed)
 
-    def _query(
-        self, span: Span, ids: list[int], period: Period, sums: Sequence[str], brief: bool
-    ) -> Select[Any]:
+    def _query(self, span: Span, ids: list[int], period: Period, brief: bool) -> Select[Any]:
         is_everyone = not self._is_filtered and len(self._by_zone) == 1
         if span.grain is None:
             source, holder = facts, holder_of(self._scope)
@@ -128,7 +125,7 @@ class Tallier:
         }
         zero = cast(0, BigInteger)
         named = {name: (zero if one is None else one).label(name) for name, one in keys.items()}
-        totals = (cast(func.sum(source.c[name]), BigInteger) for name in sums)
+        totals = (cast(func.sum(source.c[name]), BigInteger) for name in _SUMS)
         query = select(*named.values(), *totals).where(*chosen)
         return query.group_by(*(named[name] for name, one in keys.items() if one is not None))
 

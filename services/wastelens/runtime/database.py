@@ -3,25 +3,29 @@
 import sqlite3
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import (
+    ARRAY,
     URL,
     BigInteger,
+    ColumnElement,
     Connection,
     Engine,
     Integer,
     Table,
+    any_,
     create_engine,
     event,
     exc,
     func,
+    literal,
     make_url,
     select,
 )
@@ -134,6 +138,13 @@ class Database:
         self._migrated = True
 
 
+def among(connection: Connection, column: Any, values: Collection[Any]) -> ColumnElement[bool]:
+    """As IN, for hundreds of values. In PostgreSQL they are one array, and so one statement."""
+    if connection.dialect.name == "postgresql":
+        return cast(ColumnElement[bool], column == any_(literal(list(values), ARRAY(column.type))))
+    return cast(ColumnElement[bool], column.in_(values))
+
+
 def _postgresql_engine(text: str) -> Engine:
     if not text.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
         raise ValueError("database_url: expected postgresql://USER:PASSWORD@HOST/DATABASE")
@@ -152,6 +163,8 @@ def _set_up_session(connection: Any, _: object) -> None:
     connection.execute("SET TIME ZONE 'UTC'")
     # Compiling a report's query takes longer than running it.
     connection.execute("SET jit = off")
+    # A plan that ignores its values searches a long array item by item, for each row.
+    connection.execute("SET plan_cache_mode = force_custom_plan")
     connection.commit()
 
 

@@ -1,18 +1,18 @@
 """When each kind of alert holds. One that is open holds a little longer, so that it cannot flap."""
 
-from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, case, func, select
 
 from wastelens.analytics import periods
 from wastelens.analytics.alerts.board import Device
 from wastelens.analytics.devices import status
-from wastelens.analytics.dimensions import Kind
 from wastelens.analytics.places import Places
-from wastelens.analytics.selection import Selection
+from wastelens.analytics.rollups import LEVELS, UNJUDGED, VERDICT, WRONG
+from wastelens.analytics.selection import within
 from wastelens.analytics.slicing import Streams
-from wastelens.analytics.tally import Tallier
+from wastelens.analytics.tables import holders, kinds, rollups
 from wastelens.runtime.settings import Settings
 from wastelens.v1.analytics_pb2 import Observation
 
@@ -67,18 +67,20 @@ class Causes:
 
     def contamination(self, alerted: Collection[Device]) -> dict[Device, str]:
         """Residual waste takes anything, so it raises none."""
-        judged, wrong = Counter[Device](), Counter[Device]()
-        for device, kind, count, _ in self._counts(_RECENT_DAYS, None):
-            if kind.category and kind.intended_stream not in ("", *self._streams.residual):
-                judged[device] += count
-                wrong[device] += count * (kind.stream != kind.intended_stream)
+        judged = func.sum(rollups.c.item_count)
+        wrong = func.sum(case((VERDICT == WRONG, rollups.c.item_count), else_=0))
+        query = self._by_device(_RECENT_DAYS, None, judged, wrong).where(
+            VERDICT != UNJUDGED, kinds.c.intended_stream.not_in(self._streams.residual)
+        )
         limit = self._settings.alert_contamination_percent
         return {
-            device: f"{percent:.0f}% of its last {count} items belong in another stream."
-            for device, count in judged.items()
-            if count >= _LEAST_ITEMS
-            and (percent := 100 * wrong[device] / count)
-            > limit - _CONTAMINATION_MARGIN * (device in alerted)
+            (
+                site_id,
+                device_id,
+            ): f"{percent:.0f}% of its last {count} items belong in another stream."
+            for site_id, device_id, count, strays in self._connection.execute(query)
+            if (percent := 100 * strays / count)
+            > limit - _CONTAMINATION_MARGIN * ((site_id, device_id) in alerted)
         }
 
     def confidence(self, alerted: Collection[Device]) -> dict[Device, str]:
@@ -93,19 +95,28 @@ class Causes:
         }
 
     def _mean_confidence(self, since: int, until: int | None) -> dict[tuple[Device, str], float]:
-        sums: dict[tuple[Device, str], list[int]] = defaultdict(lambda: [0, 0])
-        for device, kind, count, permille in self._counts(since, until):
-            if not kind.by_review:
-                sums[device, kind.model_version][0] += count
-                sums[device, kind.model_version][1] += permille
-        return {key: total / 1000 / n for key, (n, total) in sums.items() if n >= _LEAST_ITEMS}
+        count, total = (func.sum(rollups.c[name]) for name in ("item_count", "confidence_permille"))
+        query = self._by_device(since, until, count, total).add_columns(kinds.c.model_version)
+        rows = self._connection.execute(
+            query.where(~kinds.c.by_review).group_by(kinds.c.model_version)
+        )
+        return {
+            ((site_id, device_id), model): float(permille / 1000 / items)
+            for site_id, device_id, items, permille, model in rows
+        }
 
-    def _counts(self, since: int, until: int | None) -> Iterator[tuple[Device, Kind, int, int]]:
-        """Both are in days before tomorrow."""
+    def _by_device(self, since: int, until: int | None, count: Any, other: Any) -> Any:
+        """Two sums for each device with enough items. The range is in days before tomorrow."""
         start, end = (days and self._today + 1 - days for days in (since, until))
-        tallier = Tallier(self._connection, Selection(start_day=start, end_day=end), "device")
-        tally = tallier.tally(sums=("item_count", "confidence_permille"))
-        columns = (one.tolist() for one in (tally.group, tally.kind, *tally.sums.values()))
-        for group, kind, count, permille in zip(*columns, strict=True):
-            _, site_id, device_id = tally.groups[group]
-            yield (site_id, device_id), tally.kinds[kind], count, permille
+        device = holders.c.site_id, holders.c.device_id
+        return (
+            select(*device, count, other)
+            .select_from(rollups)
+            .join(holders, holders.c.id == rollups.c.holder_id)
+            .join(kinds, kinds.c.id == rollups.c.kind_id)
+            .where(
+                rollups.c.level == LEVELS["device", "day"], *within(rollups.c.period, start, end)
+            )
+            .group_by(*device)
+            .having(count >= _LEAST_ITEMS)
+        )
