@@ -3,6 +3,7 @@
 python -m tests.benchmarks.city [sqlite|postgresql]
 """
 
+import gc
 import random
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import psycopg
 
 from infra.local.servers import Postgresql
 from tests.benchmarks import city_year
@@ -92,6 +94,7 @@ def items_a_second(server):
 
 
 def measure(server):
+    gc.freeze()  # or the caller's own pauses would count
     print(f"{server.client.composition().item_count:,} items")
     for name, milliseconds in sorted(query_times(server).items(), key=lambda pair: -pair[1]):
         print(f"{milliseconds:6.0f} ms at p95  {name}")
@@ -112,6 +115,12 @@ def main(kinds):
                 city_year.fill(server, database, ITEMS[kind])
             print(kind)
             measure(server)
+            if settings:
+                with psycopg.connect(settings["database_url"]) as connection:
+                    (size,) = connection.execute(
+                        "SELECT pg_database_size(current_database())"
+                    ).fetchone()
+                print(f"{size / 2**30:.1f} GB")
 
 
 if __name__ == "__main__":

@@ -10,9 +10,11 @@ from sqlalchemy import case, func, insert, literal, select
 
 from tests.support.city import answer, labels, record
 from wastelens.analytics import periods, rollups, tables
+from wastelens.analytics.counting import stored_answers
 from wastelens.vision.categories import GRADES
 
 DEVICES, SITES, DISTRICTS, DAYS, REPEATS = 2000, 200, 10, 30, 12
+REVIEWS = 3000
 # With no change of the clocks, so that repeating the days leaves them whole.
 ZONE = "Asia/Seoul"
 KINDS = {
@@ -66,18 +68,14 @@ def answers(item_count, start, span, rng):
 
 
 def fill(server, database, item_count):
-    rng, audited, batch = random.Random(0), [], []
+    rng, batch = random.Random(0), []
     server.client.import_places(places_file())
     start = datetime.now(UTC) - timedelta(DAYS)
     for one in answers(round(1.005 * item_count / REPEATS), start, timedelta(DAYS), rng):
         batch.append(one)
-        audited += [one] * one.HasField("kept")
         if len(batch) == 1000:
             batch = record(server, batch) and []
     record(server, batch)
-    for one in rng.sample(audited, min(len(audited), 300)):
-        truth = (rng.choice(ANY) if rng.random() < 0.2 else item.category for item in one.items)
-        server.client.submit_review(one.key, labels(*truth))
     with database.reading() as connection:
         last_id = connection.scalar(select(func.max(tables.observations.c.id)))
     for repeat in range(1, REPEATS):
@@ -88,11 +86,23 @@ def fill(server, database, item_count):
         connection.execute(
             tables.contacts.update().values(first_day=first_day - DAYS * (REPEATS - 1))
         )
+    _review(server, database, rng)
     if database.is_postgresql:  # as autovacuum would have over the year
         with database.engine.connect().execution_options(
             isolation_level="AUTOCOMMIT"
         ) as connection:
             connection.exec_driver_sql("VACUUM ANALYZE")
+
+
+def _review(server, database, rng):
+    with database.reading() as connection:
+        drawn = connection.execute(select(tables.reviews.c.observation_id, tables.reviews.c.key))
+        keys = dict(rng.sample(sorted(drawn.tuples()), REVIEWS))
+        reviewed = stored_answers(connection, list(keys))
+    for one in reviewed:
+        truth = (rng.choice(ANY) if rng.random() < 0.2 else item.category for item in one.items)
+        server.client.submit_review(keys[one.observation_id], labels(*truth))
+    assert server.client.report().rows[0].audit_count, "the timed reports would skip the correction"
 
 
 def _repeat(database, connection, last_id, repeat):

@@ -170,14 +170,6 @@ def recording(cluster, admin, channel):
         return OBSERVATIONS
 
     yield "recording answers of two items", costs(cluster, record_all)
-    rows = admin.composition().picture_count
-    with psycopg.connect(cluster.database_url) as database:
-        sizes = "SELECT pg_total_relation_size('observations') + pg_total_relation_size('items')"
-        yield "PostgreSQL", f"{database.execute(sizes).fetchone()[0] / rows:.0f} bytes an answer"
-    yield (
-        f"composition of {rows:,} answers",
-        f"{1000 * load.seconds_taken(admin.composition):.0f} ms",
-    )
 
 
 def keys(cluster, admin, channel, folder):

@@ -1,5 +1,6 @@
 """A long-running server: the chosen services until SIGINT or SIGTERM."""
 
+import gc
 import signal
 import socket
 import ssl
@@ -48,9 +49,15 @@ def serve(
         if process.gate.keys and process.gate.keys.has_none() and not process.gate.is_keyless():
             announce("Keys       are needed, and there are none: see `wastelens device add --help`")
         if listener is None:
+            _spare_the_collector()
             stopping.wait()
         elif not stopping.is_set():
             _serve_http(process, listener, is_gateway, announce, stopping)
+
+
+def _spare_the_collector() -> None:
+    """Going through all that was imported would stall every call for a tenth of a second."""
+    gc.freeze()
 
 
 def _check_transport(settings: Settings) -> None:
@@ -102,6 +109,7 @@ def _serve_http(
 
     threading.Thread(target=stop_in_time, daemon=True).start()
     announce(f"Dashboard  {url}" if is_gateway else f"Metrics    {url}metrics")
+    _spare_the_collector()
     server.run([listener])
 
 

@@ -81,15 +81,19 @@ class Database:
 
     def append(self, connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
         """Many rows, with their values in the order of the table's columns."""
-        names = table.c.keys()
+        name = f"{table.name} ({', '.join(table.c.keys())})"
         if self.is_postgresql:
             driver: Any = connection.connection.driver_connection
-            statement = f"COPY {table.name} ({', '.join(names)}) FROM STDIN"
-            with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            with driver.cursor() as cursor, cursor.copy(f"COPY {name} FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row(row)
         elif rows:
-            connection.execute(table.insert(), [dict(zip(names, row, strict=True)) for row in rows])
+            dialect, columns = self.engine.dialect, list(zip(*rows, strict=True))
+            for place, column in enumerate(table.c):
+                if as_stored := column.type.dialect_impl(dialect).bind_processor(dialect):
+                    columns[place] = tuple(map(as_stored, columns[place]))
+            statement = f"INSERT INTO {name} VALUES ({', '.join('?' * len(columns))})"
+            connection.exec_driver_sql(statement, list(zip(*columns, strict=True)))
 
     def check(self) -> None:
         with self.reading() as connection:
