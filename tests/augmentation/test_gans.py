@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from tests.support.datasets import write_files
+from tests.support.pictures import battery_on_floor
 from wastelens.augmentation.gans import objectives
 from wastelens.augmentation.gans.trainer import GanTrainer
 from wastelens.augmentation.gans.training import train_gan
@@ -109,6 +110,26 @@ def test_samples_are_screened(photos, gan, monkeypatch):
     swapped = [replace(one, split="valid") for one in dataset.photos[:3]] + dataset.photos[3:]
     with pytest.raises(DatasetError, match="learnt from 3 photos that this set holds out"):
         Generated(sources_of(replace(dataset, photos=swapped), 128, 1), gan, SHIPPED_DETECTOR)
+
+
+def test_the_detector_labels_a_scene_which_is_marked_so(tmp_path, monkeypatch):
+    files = {"classes.txt": "battery\nglass\n"}
+    for n in range(20):
+        files |= {
+            f"train/images/{n}.jpg": None,
+            f"train/labels/{n}.txt": f"{n % 2} 0.5 0.5 0.4 0.4",
+        }
+    dataset, rng = read_folder(write_files(tmp_path / "set", files)), np.random.default_rng(0)
+    gan = train_gan(GanOrder(steps=1), dataset, "set", tmp_path / "run", 1, lambda _: None)
+    monkeypatch.setattr(Generator, "draw", lambda *_: np.asarray(battery_on_floor()))
+    strict, loose = (
+        Generated(sources_of(dataset, 128, 1), gan, SHIPPED_DETECTOR, any_scene)
+        for any_scene in (False, True)
+    )
+    assert strict.make("glass", rng) is None
+    for made in (strict.make("battery", rng), loose.make("glass", rng)):
+        assert [label.name for label in made.annotations] == ["battery"]
+        assert made.labelled_by.startswith("detector-")
 
 
 def test_a_gan_is_trained_as_a_job_and_registered_but_never_serves(photos, cli, tmp_path):

@@ -1,28 +1,24 @@
+from pathlib import Path
+
 import grpc
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from wastelens.analytics import tables as analytics_tables
-from wastelens.analytics.service import AnalyticsService
 from wastelens.client import WastelensError
 from wastelens.runtime.cores import Admission, Cores
+from wastelens.runtime.database import Database
 from wastelens.runtime.settings import Settings
 from wastelens.storage import tables as storage_tables
-from wastelens.storage.service import StorageService
 
 
 @pytest.mark.parametrize(
-    ("service", "tables", "name"),
-    [
-        (AnalyticsService, analytics_tables, "analytics"),
-        (StorageService, storage_tables, "storage"),
-    ],
+    ("tables", "name"), [(analytics_tables, "analytics"), (storage_tables, "storage")]
 )
-def test_the_migrations_build_the_tables_that_the_code_uses(
-    tmp_path, fresh_stores, service, tables, name
-):
-    database = service(Settings(data_dir=tmp_path / "100% odd? name", **fresh_stores())).database
+def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path, fresh_stores, tables, name):
+    settings = Settings(data_dir=tmp_path / "100% odd? name", **fresh_stores())
+    database = Database(settings, Path(tables.__file__).parent / "migrations")
     with database.reading() as connection:
         context = MigrationContext.configure(
             connection, opts={"version_table": f"{name}_schema_version"}

@@ -23,7 +23,11 @@ _DOUBTFUL, _CONFIDENT = 0.25, 0.5
 
 
 class Generated:
-    def __init__(self, sources: Sources, gan: Path, detector: Path) -> None:
+    def __init__(
+        self, sources: Sources, gan: Path, detector: Path, any_scene: bool = False
+    ) -> None:
+        """With `any_scene`, a scene need not show the class whose turn it is."""
+        self._any_scene = any_scene
         self._sources, self._gan = sources, Generator(gan)
         record = self._gan.record
         if leaked := sources.held_out_ids & set(record.picture_ids):
@@ -64,7 +68,8 @@ class Generated:
         found = self._detector.find(Picture(pixels, *pixels.shape[1::-1]))
         found = found[found.confidence >= _DOUBTFUL]
         names = [self._names.get(found.labels[index], "") for index in found.label_indices]
-        if name not in names or "" in names or found.confidence.min() < _CONFIDENT:
+        is_wanted = bool(names) if self._any_scene else name in names
+        if not is_wanted or "" in names or found.confidence.min() < _CONFIDENT:
             return None
         labels = boxed_labels(Scene(pixels, found.xyxy), names)
         return Made(pixels, labels, gan=version, labelled_by=self._detector.record.version)

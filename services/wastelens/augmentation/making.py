@@ -149,4 +149,4 @@ def _maker(
         backgrounds = sources_of(empty, order.long_side, supplies.cores) if empty else None
         return Pasted(sources, backgrounds, pool, order.seed)
     assert supplies.gan
-    return Generated(sources, supplies.gan, supplies.detector)
+    return Generated(sources, supplies.gan, supplies.detector, any_scene=not order.balance)

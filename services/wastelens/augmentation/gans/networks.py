@@ -78,8 +78,9 @@ class Discriminator(nn.Module):
             convolution: nn.Module = nn.Conv2d(inputs, outputs, 4, 2, 1)
             if lightweight and not penalised:
                 convolution = spectral_norm(convolution)
-            normed = blocks and not (lightweight or penalised)
-            norm = nn.BatchNorm2d(outputs) if normed else nn.Identity()
+            norm: nn.Module = nn.Identity()
+            if blocks and not lightweight:
+                norm = nn.GroupNorm(outputs, outputs) if penalised else nn.BatchNorm2d(outputs)
             blocks.append(nn.Sequential(convolution, norm, nn.LeakyReLU(0.2)))
         self.encoder, self.last = nn.Sequential(*blocks[:-1]), blocks[-1]
         self.realness = nn.Linear(16 * _WIDTHS[0], 1)

@@ -20,7 +20,8 @@ from wastelens.learning.checkpoints import load_checkpoint, save_checkpoint
 from wastelens.learning.formats import DatasetError
 from wastelens.learning.precision import has_fast_bfloat16
 
-_LEARNING_RATE = 2e-4
+# Of the discriminator and the generator. A critic gets one step for each, and must stay ahead.
+_LEARNING_RATES, _WASSERSTEIN_RATES = (2e-4, 2e-4), (6e-4, 3e-4)
 # In pictures, so that it means the same at any batch size. It is shorter early on.
 _AVERAGE_HALF_LIFE, _AVERAGE_RAMP = 10_000, 0.05
 
@@ -37,10 +38,11 @@ class GanTrainer:
             network.to(memory_format=torch.channels_last)
         self.average = copy.deepcopy(self._generator).eval().requires_grad_(False)
         betas = (0.0, 0.9) if objective == "wgan_gp" else (0.5, 0.999)
+        rates = _WASSERSTEIN_RATES if objective == "wgan_gp" else _LEARNING_RATES
         judges = [*self._discriminator.parameters(), *self._decoder.parameters()]
         self._optimisers = [
-            torch.optim.Adam(parameters, _LEARNING_RATE, betas)
-            for parameters in (judges, list(self._generator.parameters()))
+            torch.optim.Adam(parameters, rate, betas)
+            for parameters, rate in zip((judges, self._generator.parameters()), rates, strict=True)
         ]
 
     def learn(self, real: Tensor, classes: Tensor) -> dict[str, float]:
