@@ -1,6 +1,5 @@
 """From a request to a report."""
 
-
 from sqlalchemy import Connection
 
 from wastelens.analytics import slicing
