@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlalchemy import (
     Connection,
-    Select,
     bindparam,
     column,
     delete,
@@ -19,8 +18,9 @@ from sqlalchemy import (
 
 from wastelens.analytics import periods
 from wastelens.analytics.places import Places
+from wastelens.analytics.selection import Selection
 from wastelens.analytics.tables import contacts, device_days, readings
-from wastelens.runtime.callers import caller, checked_id
+from wastelens.runtime.callers import checked_id
 from wastelens.runtime.database import Database, among
 from wastelens.runtime.pages import page_size
 from wastelens.runtime.times import checked_time
@@ -138,22 +138,15 @@ def note_days(
         database.append(connection, device_days, list(new))
 
 
-def listing(site_id: str, district: str) -> Select[Any]:
-    """As far as the caller may see."""
-    rows = select(status).order_by(status.c.device_id, status.c.site_id)
-    if sites := caller().chosen_sites(site_id):
-        rows = rows.where(status.c.site_id.in_(sites))
-    return rows.where(status.c.district == district) if checked_id("district", district) else rows
-
-
 def status_page(
     connection: Connection, request: messages.ListDeviceStatusRequest
 ) -> messages.ListDeviceStatusResponse:
     size = page_size(request.page_size)
     site_id, _, device_id = request.page_token.partition(" ")
     after = checked_id("page_token", device_id), checked_id("page_token", site_id)
-    page = listing(request.site_id, request.district)
-    page = page.where(tuple_(status.c.device_id, status.c.site_id) > after)
+    chosen = Selection.of_places(request.site_id, request.district).among(status.c)
+    order = status.c.device_id, status.c.site_id
+    page = select(status).where(tuple_(*order) > after, *chosen).order_by(*order)
     if request.only_belts:
         page = page.where(status.c.is_belt)
     rows = connection.execute(page.limit(size + 1)).all()

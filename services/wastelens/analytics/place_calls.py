@@ -56,7 +56,7 @@ class PlaceCalls(Calls):
         size, order = page_size(request.page_size, 1000, 10_000), table.primary_key.columns
         site_id, _, device_id = request.page_token.partition(" ")
         after = checked_id("page_token", site_id), checked_id("page_token", device_id)
-        chosen = Selection(caller().chosen_sites(request.site_id)).among(table.c)
+        chosen = Selection.of_places(request.site_id).among(table.c)
         chosen += [] if request.with_devices else [table.c.device_id == ""]
         page = select(table).where(tuple_(*order) > after, *chosen).order_by(*order).limit(size + 1)
         with self.database.reading() as connection:

@@ -49,6 +49,11 @@ class Selection:
             raise invalid(f"the range is reversed: from {since} is after to {until}")
         return selection
 
+    @classmethod
+    def of_places(cls, site_id: str, district: str = "") -> Self:
+        """For a listing, as far as the caller may see."""
+        return cls(caller().chosen_sites(site_id), checked_id("district", district))
+
     def range_in(self, zone: str) -> tuple[int | None, int | None]:
         return (
             periods.start_of(zone, "day", self.start_day) if self.start_day else self.start,

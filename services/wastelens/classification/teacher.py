@@ -19,6 +19,7 @@ from wastelens.client import WastelensError
 from wastelens.client.errors import invalid
 from wastelens.client.limits import LONG_TIMEOUT_SECONDS
 from wastelens.client.storage import model_upload
+from wastelens.runtime.boxes import checked_shares
 from wastelens.runtime.callers import caller
 from wastelens.runtime.cores import Cores, map_ahead
 from wastelens.runtime.rpc import check_still_wanted
@@ -28,8 +29,8 @@ from wastelens.v1.detection_pb2 import DetectRequest
 from wastelens.v1.detection_pb2_grpc import DetectionServiceStub
 from wastelens.v1.storage_pb2 import MODEL_KIND_TAUGHT, Model
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
-from wastelens.v1.types_pb2 import PROFILE_FAST, Box
-from wastelens.vision.arrays import Floats, Pixels
+from wastelens.v1.types_pb2 import PROFILE_FAST
+from wastelens.vision.arrays import Pixels
 from wastelens.vision.categories import category_name
 from wastelens.vision.decoding import decode, to_jpeg
 from wastelens.vision.ensemble import Ensemble
@@ -112,7 +113,8 @@ class Teacher:
         side = ensemble.input_side
         if photo.HasField("box"):
             # The rest of the picture may show other items.
-            whole, crop = item_crop(pixels, _boxed(name, photo.box, pixels), side), None
+            xyxy = np.multiply(checked_shares(name, photo.box), pixels.shape[1::-1] * 2)
+            whole, crop = item_crop(pixels, xyxy, side), None
         else:
             whole, crop = resized(pixels, side, side), self._main_item(site, pixels, side)
         views = to_jpeg(whole), to_jpeg(whole if crop is None else crop)
@@ -133,9 +135,3 @@ class Teacher:
             return None
         box = items[0].box
         return item_crop(pixels, np.array([box.left, box.top, box.right, box.bottom]), side)
-
-
-def _boxed(name: str, box: Box, pixels: Pixels) -> Floats:
-    if not (0 <= box.left < box.right <= 1 and 0 <= box.top < box.bottom <= 1):
-        raise invalid(f"{name}: expected a box in shares of the picture, from 0 to 1")
-    return np.multiply([box.left, box.top, box.right, box.bottom], pixels.shape[1::-1] * 2)

@@ -151,7 +151,9 @@ def list_jobs(as_json: bool, server: str | None, data_dir: Path | None) -> None:
 @options.data_dir
 def watch(job_id: str, as_json: bool, server: str | None, data_dir: Path | None) -> None:
     """Follow a job to its end. With no server running, this also resumes it."""
-    services = FOR_IMPROVING if job_id.startswith("analytics-") else SERVICES
+    from wastelens.client.training import service_of
+
+    services = FOR_IMPROVING if service_of(job_id) == "analytics" else SERVICES
     with connect(server, services, data_dir=data_dir) as client:
         follow(client, job_id, not server, as_json)
 

@@ -35,7 +35,7 @@ IMAGE_BODY = {
 async def read_image(request: Request) -> bytes:
     """The body itself, or the one file of a multipart form under any field name."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return b"".join([chunk async for chunk in _limited(request, MAX_IMAGE_BYTES)])
+        return await _whole(request, MAX_IMAGE_BYTES)
     body = _limited(request, MAX_IMAGE_BYTES + _FORM_OVERHEAD_BYTES)
     try:
         form = await MultiPartParser(request.headers, body, max_files=1, max_fields=16).parse()
@@ -60,9 +60,9 @@ async def read_message(request: Request, kind: type[M]) -> M | None:
         return None
     if request.query_params:
         raise HTTPException(400, "with a protobuf body, give the options in it and not in the URL")
-    parts = [chunk async for chunk in _limited(request, MAX_IMAGE_BYTES + _FORM_OVERHEAD_BYTES)]
+    body = await _whole(request, MAX_IMAGE_BYTES + _FORM_OVERHEAD_BYTES)
     try:
-        return kind.FromString(b"".join(parts))
+        return kind.FromString(body)
     except DecodeError:
         raise HTTPException(400, f"the body is not a wastelens.v1.{kind.__name__}") from None
 
@@ -71,20 +71,23 @@ async def read_body(request: Request) -> bytes:
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise HTTPException(400, "expected the file itself as the body, as from --data-binary")
     refusal = f"the limit for this body is {_MAX_FILE_BYTES // 2**20} MB"
-    return b"".join([chunk async for chunk in _limited(request, _MAX_FILE_BYTES, refusal)])
+    return await _whole(request, _MAX_FILE_BYTES, refusal)
 
 
 async def read_json(request: Request, kind: type[M]) -> M:
-    parts = _limited(
-        request, _MAX_JSON_BYTES, f"the limit for JSON is {_MAX_JSON_BYTES // 2**20} MB"
-    )
+    refusal = f"the limit for JSON is {_MAX_JSON_BYTES // 2**20} MB"
+    body = await _whole(request, _MAX_JSON_BYTES, refusal)
     try:
-        fields = from_json(b"".join([chunk async for chunk in parts]))
+        fields = from_json(body)
     except ValueError as error:
         raise HTTPException(400, f"the body is not JSON: {error}") from None
     if not isinstance(fields, dict):
         raise HTTPException(400, f"expected a wastelens.v1.{kind.__name__} as a JSON object")
     return from_plain(kind, fields)
+
+
+async def _whole(request: Request, limit: int, refusal: str = TOO_MANY_BYTES) -> bytes:
+    return b"".join([chunk async for chunk in _limited(request, limit, refusal)])
 
 
 async def _limited(

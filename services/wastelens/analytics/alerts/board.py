@@ -10,7 +10,7 @@ from wastelens.analytics.selection import Selection
 from wastelens.analytics.tables import alerts, notices
 from wastelens.client.errors import not_found
 from wastelens.client.plain import to_plain
-from wastelens.runtime.callers import caller, checked_id
+from wastelens.runtime.callers import caller
 from wastelens.runtime.pages import numbered_page, page_size
 from wastelens.runtime.times import timestamp
 from wastelens.v1 import alerts_pb2 as messages
@@ -106,11 +106,7 @@ def page(
     connection: Connection, request: messages.ListAlertsRequest
 ) -> messages.ListAlertsResponse:
     size, before = page_size(request.page_size), numbered_page(request.page_token)
-    sites, district = (
-        caller().chosen_sites(request.site_id),
-        checked_id("district", request.district),
-    )
-    chosen = Selection(sites, district).among(alerts.c)
+    chosen = Selection.of_places(request.site_id, request.district).among(alerts.c)
     waiting = select(func.count()).where(_IS_OPEN, ~alerts.c.acknowledged, *chosen)
     chosen += [
         *([] if request.with_ended else [_IS_OPEN]),

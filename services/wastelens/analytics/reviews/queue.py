@@ -13,6 +13,7 @@ from wastelens.analytics.selection import Selection
 from wastelens.analytics.tables import items, observations, reviews
 from wastelens.client.channels import DEFAULT_TIMEOUT_SECONDS
 from wastelens.client.errors import invalid, not_found
+from wastelens.runtime.boxes import checked_shares
 from wastelens.runtime.callers import caller, checked_id
 from wastelens.runtime.database import Database
 from wastelens.runtime.pages import page_size
@@ -52,7 +53,7 @@ class Queue:
     def page(self, request: messages.ListReviewsRequest) -> messages.ListReviewsResponse:
         """In the order of the keys, which are hashes: the first few are a random sample too."""
         size, own = page_size(request.page_size, 20, 100), reviews.c
-        chosen = Selection(caller().chosen_sites(request.site_id)).among(own)
+        chosen = Selection.of_places(request.site_id).among(own)
         waiting = select(reviews).where(*chosen, own.state == "waiting").order_by(own.key)
         waiting = waiting.where(own.reason == (request.reason or Picture.REASON_AUDIT))
         rows: list[Any] = []
@@ -164,9 +165,7 @@ def _checked(label: ReviewLabel, rules: RuleSet, also_known: Collection[str]) ->
         kind = kind_name(f"{label.category}/{label.grade}")
     except ValueError as error:
         raise invalid(str(error)) from None
-    (category, _, grade), box = kind.partition("/"), label.box
+    category, _, grade = kind.partition("/")
     if not (rules.names(category) or category in also_known):
         raise invalid(f"the rules {rules.name} have no category {category}")
-    if not (0 <= box.left < box.right <= 1 and 0 <= box.top < box.bottom <= 1):
-        raise invalid(f"{category}: expected a box in shares of the picture, from 0 to 1")
-    return {"category": category, "grade": grade, "box": [getattr(box, edge) for edge in EDGES]}
+    return {"category": category, "grade": grade, "box": checked_shares(category, label.box)}
