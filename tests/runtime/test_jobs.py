@@ -61,3 +61,13 @@ def test_jobs_outlive_their_workers(fresh_stores, tmp_path):
         with engine.connect() as connection:
             formats = set(connection.scalars(text(f"SELECT serialization FROM {table}")))
         assert formats == {"portable_json"}
+
+
+def test_the_first_job_imports_none_of_the_orm_while_other_threads_use_sql():
+    script = (
+        "import sys, wastelens.runtime.jobs.worker; before = set(sys.modules);"
+        "import wastelens.runtime.jobs.engine; print(*set(sys.modules) - before)"
+    )
+    later = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "dbos" in later
+    assert [name for name in later if name.startswith("sqlalchemy.orm")] == []

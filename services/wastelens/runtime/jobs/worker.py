@@ -5,6 +5,9 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
+# DBOS imports this, and while it is half imported, other threads' SQL statements fail.
+import sqlalchemy.orm  # noqa: F401
+
 from wastelens.runtime.jobs.ledger import Entry, Ledger
 from wastelens.runtime.jobs.shift import Shift, Work, requeue, take_turn
 from wastelens.runtime.settings import Settings
