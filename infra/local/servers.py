@@ -129,6 +129,7 @@ class Triton(Program):
         }
         (folder / "triton-models").mkdir(exist_ok=True)
         environment = {
+            "ORT_DISABLE_TELEMETRY": "1",
             "PATH": f"{tool('triton/bin')}{os.pathsep}{os.environ['PATH']}",
             "LD_LIBRARY_PATH": sysconfig.get_config_var("LIBDIR"),
             "PYTHONPATH": "",
