@@ -40,6 +40,7 @@ class Outbox:
         self._using_database, self._delivering = threading.Lock(), threading.Lock()
         self._size, self._disk_failed = 0, False
         self._measure()
+        metrics.OUTBOX_BYTES.labels("answers").set_function(lambda: self._size)
         metrics.OUTBOX_LIMIT_BYTES.set(limit_bytes)
 
     def check_room(self) -> None:
@@ -76,23 +77,23 @@ class Outbox:
                 if not self._pictures.shrink_to(0):
                     self._disk_failed = True
                     raise unavailable(f"the answer cannot be recorded: {error}") from None
-        self._disk_failed = False
-        self._measure()
+        # Each round of delivery measures it again.
+        self._size, self._disk_failed = self._size + len(data), False
         self._pictures.shrink_to(self._limit - self._size)
 
     def _deliver_batch(self) -> int:
+        self._measure()
         rows = self._execute("SELECT id, observation FROM outbox ORDER BY id LIMIT ?", _BATCH_SIZE)
         if rows:
             observations = [Observation.FromString(data) for _, data in rows if data]
             request = RecordObservationsRequest(observations=observations)
             self._analytics.RecordObservations(request, _TIMEOUT_SECONDS)
             self._execute("DELETE FROM outbox WHERE id <= ?", rows[-1][0])
-        self._measure()
+            self._measure()
         return len(rows)
 
     def _measure(self) -> None:
         self._size = self._execute(_USED_BYTES)[0][0]
-        metrics.OUTBOX_BYTES.labels("answers").set(self._size)
 
     def _execute(self, statement: str, *values: bytes | int) -> list[tuple[int, bytes]]:
         with self._using_database:

@@ -6,9 +6,7 @@ from typing import Annotated
 import grpc
 from fastapi import APIRouter, Query, Request, Response
 from grpc_health.v1 import health_pb2
-from pydantic import (
-    Field,
-)
+from pydantic import Field
 
 from wastelens.client import (
     Answer,
@@ -75,9 +73,15 @@ class CompositionQuery(Options):
 router = APIRouter()
 
 
-@router.post("/v1/detect", response_model=Answer, responses=RESPONSES, openapi_extra=IMAGE_BODY)
-async def detect(request: Request, query: Annotated[DetectQuery, Query()]) -> Response:
+@router.post(
+    "/v1/detect",
+    response_model=Answer,
+    responses=RESPONSES,
+    openapi_extra=IMAGE_BODY | DetectQuery.described(),
+)
+async def detect(request: Request) -> Response:
     """The items in a picture, their streams, and one decision for the whole picture."""
+    query = DetectQuery.of(request)
     message = await read_message(request, DetectRequest) or requests.detect(
         await read_image(request), **dict(query)
     )

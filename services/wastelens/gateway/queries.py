@@ -2,8 +2,10 @@
 
 import re
 from datetime import UTC, date, datetime
-from typing import Annotated
+from typing import Annotated, Self
 
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
 from pydantic import (
     AfterValidator,
     AwareDatetime,
@@ -13,6 +15,7 @@ from pydantic import (
     Field,
     PlainValidator,
     TypeAdapter,
+    ValidationError,
     model_validator,
 )
 
@@ -54,6 +57,22 @@ class Options(BaseModel):
     def _without_blanks(cls, given: dict[str, object]) -> dict[str, object]:
         """A form, or firmware that fills in a template, sends `from=` for an option left out."""
         return {name: value for name, value in given.items() if value != ""}
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        """For a busy route: FastAPI's own reading takes as long as all the rest of the gateway."""
+        try:
+            return cls.model_validate(dict(request.query_params))
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from None
+
+    @classmethod
+    def described(cls) -> dict[str, object]:
+        """For the OpenAPI document of a route that uses `of`."""
+        fields = cls.model_json_schema()["properties"].items()
+        return {
+            "parameters": [{"name": name, "in": "query", "schema": one} for name, one in fields]
+        }
 
 
 class Page(Options):

@@ -48,10 +48,11 @@ class Gate:
         return self.keys is not None and self.keys.is_whole()
 
     def is_keyless(self) -> bool:
-        if self._may_be_keyless and self.keys and self.knows_keys():
+        if self._may_be_keyless and self.keys:
+            if self.keys.has_none():
+                return True
             # Once keys are needed, they stay so, whatever becomes of the database.
-            self._may_be_keyless = self.keys.has_none()
-            return self._may_be_keyless
+            self._may_be_keyless = not self.keys.is_whole() or self.keys.has_none()
         return False
 
     def identify(self, key: str, header_names: Iterable[str], may_wait: bool = True) -> Caller:
