@@ -35,7 +35,7 @@ def statistics(triton):
     return {model["name"]: model["inference_count"] for model in models}
 
 
-def test_an_exported_repository_gives_the_embedded_runtimes_items(tmp_path, server):
+def test_an_exported_repository_gives_the_embedded_runtimes_items(tmp_path):
     names = export(tmp_path)
     photos = [encoded(battery_on_floor()), encoded(bare_floor(300, 700)), token((200, 0, 0), 1)]
     photos += sorted(DATA.glob("materials/valid/images/*"))[::80]
@@ -43,6 +43,7 @@ def test_an_exported_repository_gives_the_embedded_runtimes_items(tmp_path, serv
         installed(),
         Triton(tmp_path, tmp_path / "models") as triton,
         Server(tmp_path / "data", triton_address=triton.address) as remote,
+        Server(tmp_path / "embedded", fast_runtime="onnxruntime") as server,
     ):
         for photo in photos:
             for profile in ("fast", "accurate"):

@@ -13,8 +13,8 @@ from wastelens.vision.sorting import Sorter
 
 
 class ServingDetector(Detector):
-    def __init__(self, folder: Path, load: NetworkLoader) -> None:
-        super().__init__(load_bundle(folder, DetectorRecord), load)
+    def __init__(self, folder: Path, load: NetworkLoader, load_fast: NetworkLoader | None) -> None:
+        super().__init__(load_bundle(folder, DetectorRecord), load, load_fast)
         self._fast_examples = load_calibration(folder, "fast")
         self._accurate_examples = load_calibration(folder, "accurate")
         self.say = Say(self.record.detector_weight, self.record.site_labels)

@@ -129,7 +129,7 @@ class DetectionService(DetectionServiceServicer):
             return decode(image, long_side)
 
         def look() -> tuple[Picture, Detections]:
-            picture = decoded(detector.record.long_side)
+            picture = decoded(detector.record.fast_side)
             return picture, detector.find(picture)
 
         if request.profile == PROFILE_FAST:

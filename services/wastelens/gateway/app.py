@@ -19,6 +19,7 @@ from wastelens.gateway.upstream import Upstream
 from wastelens.runtime.callers import READERS, denied
 from wastelens.runtime.gate import Gate
 from wastelens.runtime.settings import Settings
+from wastelens.runtime.shortcut import Shortcut
 from wastelens.v1.analytics_pb2_grpc import AnalyticsServiceStub
 from wastelens.v1.augmentation_pb2_grpc import AugmentationServiceStub
 from wastelens.v1.classification_pb2_grpc import ClassificationServiceStub
@@ -76,13 +77,18 @@ def create_metrics_app(settings: Settings, gate: Gate, **options: Any) -> FastAP
 
 
 def create_gateway(
-    settings: Settings, gate: Gate, channel_to: Callable[[str], grpc.aio.Channel]
+    settings: Settings,
+    gate: Gate,
+    channel_to: Callable[[str], grpc.aio.Channel],
+    detect: Shortcut | None = None,
 ) -> FastAPI:
     @asynccontextmanager
     async def connected(_: FastAPI) -> AsyncIterator[dict[str, Upstream]]:
         async with AsyncExitStack() as stack:
             channels = {name: await stack.enter_async_context(channel_to(name)) for name in _STUBS}
             stubs = {name: stub(channels[name]) for name, stub in _STUBS.items()}
+            if detect:
+                stubs["detection"].Detect = detect
             upstream = Upstream(
                 **stubs, detection_health=HealthStub(channels["detection"]), gate=gate
             )

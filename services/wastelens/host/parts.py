@@ -75,7 +75,7 @@ def add_detection(process: Process) -> Check:
     from wastelens.detection.service import DetectionService
 
     settings, sites = process.settings, process.sites
-    load = partial(ServingDetector, load=process.load_network)
+    load = partial(ServingDetector, load=process.load_network, load_fast=process.load_fast_network)
     detectors = Shelf("detector", settings.detector, load, sites)
     outbox = None if process.one_off else _add_outbox(process)
     classification = process.channel("classification")
@@ -88,6 +88,8 @@ def add_detection(process: Process) -> Check:
         settings.max_waiting_calls,
     )
     detection_pb2_grpc.add_DetectionServiceServicer_to_server(service, process.server.grpc)
+    if not settings.detection_address:
+        process.detect = process.server.shortcut(service.Detect)
     process.drains.append(partial(service.drain, DRAIN_SECONDS))
     return _once_synced(process, *([outbox.check] if outbox else []), detectors.check)
 

@@ -18,9 +18,11 @@ from wastelens.runtime.keys import KeyMirror, new_key, stored_service_key
 from wastelens.runtime.rpc import Guard
 from wastelens.runtime.server import GrpcServer, host_and_port, reachable
 from wastelens.runtime.settings import Settings
+from wastelens.runtime.shortcut import Shortcut
 from wastelens.runtime.sites import Site, SiteMirror
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 from wastelens.vision.backends import NetworkLoader, OnnxNetwork
+from wastelens.vision.openvino_network import OpenVinoNetwork
 from wastelens.vision.rules import load_rule_set
 
 # Threads for the calls that waiting Detect and Classify calls must never crowd out.
@@ -46,6 +48,8 @@ class Process:
         # Run in a shutdown, while the server and the background work still do.
         self.drains: list[Callable[[], None]] = []
         self.before_counting: Callable[[], object] = lambda: None
+        # For a gateway in this process, which saves a fifth of a fast answer's time by it.
+        self.detect: Shortcut | None = None
         if settings.service_key:
             self.service_key = settings.service_key.get_secret_value().strip()
         else:
@@ -94,6 +98,11 @@ class Process:
         triton = Triton(self.settings)
         self.stack.callback(triton.close)
         return triton.network
+
+    @property
+    def load_fast_network(self) -> NetworkLoader | None:
+        is_local = not self.settings.triton_address
+        return OpenVinoNetwork if is_local and self.settings.fast_runtime == "openvino" else None
 
     def repeat(
         self, what: str, work: Callable[[], object], pause_seconds: float, finally_too: bool = False

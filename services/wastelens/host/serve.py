@@ -85,7 +85,7 @@ def _serve_http(
     # The gateway passes on each caller's own key.
     channel_to = partial(process.open_channel, key=None, flavour=grpc.aio)
     config = uvicorn.Config(
-        create_gateway(settings, process.gate, channel_to)
+        create_gateway(settings, process.gate, channel_to, process.detect)
         if is_gateway
         else create_metrics_app(settings, process.gate),
         log_config=None,

@@ -70,7 +70,7 @@ def _refusing(method: str) -> Any:
 class Guard(grpc.ServerInterceptor):
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self._handlers: dict[str, tuple[Any, Callable[[], bool], Any]] = {}
+        self._handlers: dict[str, Callable[[], Any]] = {}
 
     def intercept_service(
         self, continuation: Callable[..., Any], handler_call_details: grpc.HandlerCallDetails
@@ -80,12 +80,14 @@ class Guard(grpc.ServerInterceptor):
             handler = continuation(handler_call_details)
             if handler is None or path == _OPEN_METHOD:
                 return handler
-            self._handlers[path] = self._guarded(path, handler)
-        guarded, is_busy, refusing = self._handlers[path]
-        return refusing if is_busy() else guarded
+            self._handlers[path] = self.guarded(path, handler)
+        return self._handlers[path]()
 
-    def _guarded(self, path: str, handler: Any) -> tuple[Any, Callable[[], bool], Any]:
-        """Takes each request as a stream, so that a refused one is never read into memory."""
+    def guarded(self, path: str, handler: Any) -> Callable[[], Any]:
+        """What gives the handler for the next call.
+
+        That takes each request as a stream, so that a refused one is never read into memory.
+        """
         behave = (
             handler.unary_unary
             or handler.unary_stream
@@ -115,8 +117,8 @@ class Guard(grpc.ServerInterceptor):
             guarded = grpc.stream_stream_rpc_method_handler(stream, *codecs)
         else:
             guarded = grpc.stream_unary_rpc_method_handler(answer, *codecs)
-        is_busy = getattr(behave, "is_busy", None)
-        return guarded, lambda: bool(is_busy and is_busy(behave.__self__)), _refusing(method)
+        is_busy, refusing = getattr(behave, "is_busy", None), _refusing(method)
+        return lambda: refusing if is_busy and is_busy(behave.__self__) else guarded
 
     def _identify(self, context: grpc.ServicerContext) -> Caller:
         headers = dict(context.invocation_metadata())

@@ -14,7 +14,9 @@ from wastelens.client.channels import KEEPALIVE_MS
 from wastelens.client.limits import MAX_MESSAGE_BYTES
 from wastelens.runtime.logs import Outage
 from wastelens.runtime.metrics import READY
+from wastelens.runtime.rpc import Guard
 from wastelens.runtime.settings import Settings
+from wastelens.runtime.shortcut import Shortcut
 
 DRAIN_SECONDS = 10
 # The health check's name for "do not restart me". The empty name asks if all services are ready.
@@ -62,9 +64,10 @@ def check_tls_files(settings: Settings) -> None:
 
 
 class GrpcServer:
-    def __init__(self, settings: Settings, max_calls: int, guard: grpc.ServerInterceptor) -> None:
+    def __init__(self, settings: Settings, max_calls: int, guard: Guard) -> None:
+        self._guard, self._threads = guard, ThreadPoolExecutor(max_calls, "rpc")
         self.grpc = grpc.server(
-            ThreadPoolExecutor(max_calls, "rpc"),
+            self._threads,
             interceptors=[guard],
             options=_OPTIONS,
             maximum_concurrent_rpcs=max_calls,
@@ -92,6 +95,9 @@ class GrpcServer:
             return self.grpc.add_secure_port(address, credentials)
         except RuntimeError:
             raise OSError(f"cannot listen for gRPC on {address}: is it in use?") from None
+
+    def shortcut(self, handler: Callable[..., object]) -> Shortcut:
+        return Shortcut(handler, self._guard, self._threads)
 
     def start(self, checks: Mapping[str, Check], liveness: Check) -> None:
         """`checks` go by service. None counts as ready before the first `check_health`."""

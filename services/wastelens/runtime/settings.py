@@ -3,6 +3,7 @@
 import base64
 import difflib
 import os
+import platform
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -25,6 +26,7 @@ from wastelens.client.channels import Tls
 from wastelens.vision.bundles import SHIPPED_CLASSIFIER, SHIPPED_DETECTOR
 from wastelens.vision.rules import DEFAULT_RULE_SET
 
+_IS_X86 = platform.machine() in ("x86_64", "AMD64") and platform.system() != "Darwin"
 _MISSPELT = 0.92
 _LEAST_WEBHOOK_KEY_BYTES = 24
 
@@ -44,6 +46,8 @@ class Settings(BaseSettings):
     rules: str = DEFAULT_RULE_SET
     detector: Path = SHIPPED_DETECTOR
     classifier: Path = SHIPPED_CLASSIFIER
+    # Runs the detector for the `fast` profile and for belts.
+    fast_runtime: Literal["openvino", "onnxruntime"] = "openvino" if _IS_X86 else "onnxruntime"
     # loky's count heeds the container's CPU quota and the process's affinity.
     cores: PositiveInt = Field(default_factory=loky.cpu_count)
     # For detection and for classification; further calls are refused at once.

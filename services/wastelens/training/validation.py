@@ -34,7 +34,7 @@ def map50(detector: Detector, photos: Sequence[LabelledPhoto]) -> float:
     """In the `fast` profile."""
     truth, found = [], []
     for photo in photos:
-        picture = decode(photo.path.read_bytes(), detector.record.long_side)
+        picture = decode(photo.path.read_bytes(), detector.record.fast_side)
         truth.append(truth_of(photo, picture))
         found.append(Boxes.of(detector.find(picture)))
     return mean_ap50(truth, found)

@@ -29,7 +29,7 @@ def share_inside(inner_xyxy: Floats, outer_xyxy: Floats) -> Floats:  # (n, m)
 
 
 def clip(xyxy: Floats, width: float, height: float) -> Floats:
-    return np.asarray(np.clip(xyxy, 0, np.array([width, height] * 2, xyxy.dtype)))
+    return np.asarray(np.minimum(np.maximum(xyxy, 0), np.array([width, height] * 2, xyxy.dtype)))
 
 
 def scale(xyxy: Floats, across: float, down: float) -> Floats:

@@ -38,6 +38,8 @@ class Thresholds(_Part):
 class DetectorRecord(Record):
     kind: Literal["detector"] = "detector"
     long_side: int
+    # Where the `fast` profile can look at fewer pixels than the network was trained on.
+    fast_long_side: int | None = None
     # The `accurate` profile also looks at these sizes: at the last only if no item is large.
     mirrored_long_side: int
     closer_long_side: int
@@ -49,6 +51,10 @@ class DetectorRecord(Record):
     site_labels: tuple[str, ...] = ()
     # Its say beside the classifier's, on the categories that both know.
     detector_weight: float = USUAL_DETECTOR_WEIGHT
+
+    @property
+    def fast_side(self) -> int:
+        return self.fast_long_side or self.long_side
 
 
 class Member(_Part):

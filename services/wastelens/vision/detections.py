@@ -25,11 +25,8 @@ class Detections:
         return len(self.presence)
 
     def __getitem__(self, rows: Indices | Mask | slice) -> Self:
-        return replace(
-            self,
-            xyxy=self.xyxy[rows],
-            presence=self.presence[rows],
-            probabilities=self.probabilities[rows],
+        return type(self)(
+            self.labels, self.xyxy[rows], self.presence[rows], self.probabilities[rows]
         )
 
     def __add__(self, other: Self) -> Self:

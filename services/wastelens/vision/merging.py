@@ -42,6 +42,8 @@ def merge_overlaps(guesses: Detections) -> Detections:
 
 def discount_parts(found: Detections, min_confidence: float) -> Detections:
     """Doubt a cap, lid or tab on its container, and a piece of an item boxed a second time."""
+    if len(found) < 2:
+        return found
     areas, confidence = boxes.area(found.xyxy), found.confidence
     inside = boxes.share_inside(found.xyxy, found.xyxy)  # (part, whole)
     closure = (

@@ -1,0 +1,54 @@
+"""A network in OpenVINO, which computes in bfloat16 where the CPU can."""
+
+import threading
+from collections import defaultdict, deque
+from pathlib import Path
+from typing import Any
+
+from wastelens.vision.arrays import Floats, Pixels
+
+# With more threads or streams, OpenVINO hands each picture to a thread of its own.
+_ON_THE_CALLING_THREAD = {"NUM_STREAMS": 1, "INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
+# Its Python binding can deadlock when two threads make its very first calls.
+_compiling = threading.Lock()
+
+
+class OpenVinoNetwork:
+    """Compiles a copy for each shape of picture and each simultaneous caller, in 0.3 s.
+
+    One network for all shapes would take a third longer on every picture.
+    """
+
+    def __init__(self, model: Path) -> None:
+        self._model = model
+        self._idle: defaultdict[tuple[int, ...], deque[tuple[Any, Pixels]]] = defaultdict(deque)
+
+    def run(self, pixels: Pixels) -> list[Floats]:
+        idle = self._idle[pixels.shape]
+        try:
+            request, batch = idle.pop()
+        except IndexError:
+            request, batch = self._compiled(pixels.shape)
+        try:
+            batch[0] = pixels
+            return [output[0] for output in request.infer().to_tuple()]
+        finally:
+            idle.append((request, batch))
+
+    def _compiled(self, shape: tuple[int, ...]) -> tuple[Any, Pixels]:
+        with _compiling:
+            import openvino
+
+            core = openvino.Core()
+            model = core.read_model(self._model)
+            model.reshape([1, *shape])
+            compiled = core.compile_model(model, "CPU", _ON_THE_CALLING_THREAD)
+            request = compiled.create_infer_request()
+            request.infer()
+            return request, request.get_input_tensor().data
+
+    def check(self) -> None:
+        pass
+
+    def retire(self) -> None:
+        pass
