@@ -87,7 +87,7 @@ $(BIN)/pip:
 	touch $@
 
 # Ultralytics is AGPL, so the benchmark's peer has a venv of its own.
-.venv-peer/installed: tests/benchmarks/peer-requirements.txt
+.venv-peer/installed: tests/benchmarks/peer/requirements.txt
 	$(PYTHON) -m venv .venv-peer
 	.venv-peer/bin/pip install --quiet --requirement $<
 	touch $@
