@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install run servers cluster test lint protos train bench bench-belts bench-fleet bench-data bench-city fine-tuning ablations gans accuracy soak
+.PHONY: install run servers cluster test lint protos train bench bench-features bench-triton bench-belts bench-fleet bench-data bench-city fine-tuning ablations gans accuracy soak
 
 install: .venv/installed
 
@@ -51,7 +51,14 @@ accuracy: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.accuracy
 
 bench: .venv/installed-dev .venv-peer/installed
-	$(BIN)/python -m tests.benchmarks.speed
+	$(BIN)/python -m tests.benchmarks.equal_training runs/peer
+	$(BIN)/python -m tests.benchmarks.speed runs/peer
+
+bench-features: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks.features
+
+bench-triton: .venv/installed-dev $(if $(WASTELENS_TRITON_ADDRESS),,servers)
+	$(BIN)/python -m tests.benchmarks.triton
 
 bench-fleet: .venv/installed-dev servers
 	$(BIN)/python -m tests.benchmarks.fleet

@@ -5,10 +5,20 @@ import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import psutil
+from PIL import Image
+
+from tests.support.data import DATA
+from tests.support.pictures import encoded
+from wastelens.vision.files import image_files
 
 MAX_REQUESTS = 5000
+
+
+def camera_pictures(count=None):
+    """Real photos as 640x480 JPEGs, all different, with the categories mixed."""
+    paths = sorted(image_files(DATA / "materials/train/images"), key=lambda path: path.stem[::-1])
+    return [encoded(Image.open(path).resize((640, 480)), quality=85) for path in paths[:count]]
 
 
 def http_caller(port, path, form_field=None, headers=None):
@@ -49,12 +59,12 @@ def seconds_taken(work, *arguments):
     return time.perf_counter() - started
 
 
-def p95_ms(call, images):
-    return 1000 * np.percentile([seconds_taken(call, image) for image in images], 95)
-
-
 def family(pid):
     return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+
+
+def cpu_seconds(pid):
+    return sum(sum(process.cpu_times()[:2]) for process in family(pid))
 
 
 def resident_mb(pid):

@@ -1,47 +1,43 @@
-"""`make bench`: wastelens and its peer, in turns in one run. Run it on idle cores."""
+"""`make bench`: wastelens and its peer, in turns in one run. Run it on idle cores.
+
+python -m tests.benchmarks.speed FOLDER     # as tests.benchmarks.equal_training left it
+"""
 
 import os
-import statistics
-import subprocess
+import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from PIL import Image
+import numpy as np
 
-from infra.local.programs import free_port
-from tests.benchmarks import load
-from tests.support.data import DATA, ROOT
-from tests.support.pictures import encoded
-from tests.support.servers import WASTELENS, Server, eventually
-from wastelens.cli.tables import print_table
-from wastelens.vision.files import image_files
+from tests.benchmarks import load, reporting
+from tests.benchmarks.peer.running import Setup, serving
+from tests.support.servers import Server, eventually
+from wastelens.vision.bundles import SHIPPED_DETECTOR, DetectorRecord, load_bundle
+from wastelens.vision.decoding import decode
+from wastelens.vision.detector import NETWORK_FILE
+from wastelens.vision.openvino_network import OpenVinoNetwork
+from wastelens.vision.resizing import fitted
 
-ROUNDS, SECONDS = 3, 5
-# Each is in TrashNet under two classes, which teaching refuses.
-MISLABELLED_TWINS = ("glass115", "glass176", "glass389")
+# Many short turns, since a shared machine's speed drifts within a minute.
+ROUNDS, TUNING_ROUNDS, SECONDS, SINGLE_CALLS, STARTS = 9, 3, 1.2, 40, 3
+AS_IT_COMES = Setup("peer.pt", "640x640")
+SETUPS = [
+    *(Setup(w, workers=n) for w in ("peer.pt", "peer.onnx", "peer_openvino_model") for n in (1, 2)),
+    *(Setup("peer_openvino_model", workers=n, queue="zmq") for n in (1, 2)),
+    Setup("nms-free_openvino_model"),
+]
 
 
-@contextmanager
-def peer(folder):
-    port = free_port()
-    command = [
-        ROOT / ".venv-peer/bin/python",
-        Path(__file__).with_name("peer_server.py"),
-        str(port),
-    ]
-    environment = os.environ | {"YOLO_OFFLINE": "true", "YOLO_CONFIG_DIR": str(folder)}
-    with subprocess.Popen(
-        command, cwd=folder, env=environment, stdout=subprocess.DEVNULL
-    ) as process:
-        try:
-            yield process.pid, partial(load.http_caller, port, "/predict", "request")
-        finally:
-            for member in load.family(process.pid):
-                member.kill()
+class Contender(NamedTuple):
+    pid: int
+    make_caller: Callable
 
 
 def answers(make_caller, image):
@@ -52,77 +48,142 @@ def answers(make_caller, image):
     return True
 
 
-def command_seconds(*arguments):
-    run = partial(subprocess.run, [WASTELENS, *arguments], check=True, stdout=subprocess.DEVNULL)
-    return statistics.median(load.seconds_taken(run) for _ in range(3))
+@contextmanager
+def peer(folder, setup, image):
+    with serving(folder, setup) as (pid, make_caller):
+        eventually(lambda: answers(make_caller, image), 90)
+        yield Contender(pid, make_caller)
 
 
-def serving(folder, images):
-    started = time.perf_counter()
-    with Server(folder / "data") as server:
-        port, pid = server.http.base_url.port, server.process.pid
-        over_http = partial(load.http_caller, port, "/v1/detect?profile=fast")
-        over_http()(images[0])
-        yield "first answer after starting", f"{time.perf_counter() - started:.1f} s", "3 s"
-        fast, accurate = (partial(server.client.detect, profile=p) for p in ("fast", "accurate"))
-        load.requests_per_second(lambda: fast, images, 2)
-        yield "resident after fast load", f"{load.resident_mb(pid):.0f} MB", "500 MB"
+@contextmanager
+def own(image):
+    """The ways to one new server, once it has given its first answer."""
+    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
+        pid, port, detect = server.process.pid, server.http.base_url.port, server.client.detect
+        ways = {
+            "fast, gRPC": lambda: partial(detect, profile="fast"),
+            "fast, HTTP": partial(load.http_caller, port, "/v1/detect?profile=fast"),
+            "accurate, gRPC": lambda: detect,
+        }
+        ways["fast, HTTP"]()(image)
+        yield {name: Contender(pid, make_caller) for name, make_caller in ways.items()}
 
-        with peer(folder) as (peer_pid, peer_caller):
-            eventually(lambda: answers(peer_caller, images[0]), 40, pause=0.5)
-            load.requests_per_second(peer_caller, images, 2)
-            callers = {
-                "peer": peer_caller,
-                "fast, gRPC": lambda: fast,
-                "fast, HTTP": over_http,
-                "accurate, gRPC": lambda: accurate,
+
+def turn(contender, images):
+    clocks = time.perf_counter, time.process_time, partial(load.cpu_seconds, contender.pid)
+    before = np.array([clock() for clock in clocks])
+    rate = load.requests_per_second(contender.make_caller, images, SECONDS)
+    seconds, callers, server = [clock() for clock in clocks] - before
+    return {
+        "a_second": rate,
+        "callers_cores": callers / seconds,
+        "server_cpu_ms": 1000 * server / (rate * seconds),
+    }
+
+
+def in_turns(contenders, images, rounds, after_turn=lambda name, images: None):
+    """For each contender and figure, its value in each round. The first pictures warm up."""
+    figures, share = defaultdict(lambda: defaultdict(list)), len(images) // (rounds + 1)
+    for number in range(rounds + 1):
+        for name, contender in contenders.items():
+            some = images[number * share :][:share]
+            measured = turn(contender, some)
+            for figure, value in measured.items() if number else ():
+                figures[name][figure].append(value)
+            if number:
+                after_turn(name, some)
+    return {name: {k: np.array(v) for k, v in one.items()} for name, one in figures.items()}
+
+
+def tuned(folder, images):
+    with ExitStack() as stack:
+        peers = {setup: stack.enter_context(peer(folder, setup, images[0])) for setup in SETUPS}
+        rounds = in_turns(peers, images, TUNING_ROUNDS)
+    return {setup: np.median(figures["a_second"]) for setup, figures in rounds.items()}
+
+
+def forward_timer(image):
+    record = load_bundle(SHIPPED_DETECTOR, DetectorRecord).record
+    pixels = fitted(decode(image).pixels, record.fast_side, record.side_multiple)
+    network = OpenVinoNetwork(SHIPPED_DETECTOR / NETWORK_FILE)
+    return lambda: 1000 * np.median([load.seconds_taken(network.run, pixels) for _ in range(20)])
+
+
+def side_by_side(folder, best, images):
+    with ExitStack() as stack:
+        contenders = {
+            "peer, tuned": stack.enter_context(peer(folder, best, images[0])),
+            **stack.enter_context(own(images[0])),
+            # Apart, so that its memory is not counted for `fast`.
+            "accurate, gRPC": stack.enter_context(own(images[0]))["accurate, gRPC"],
+            "peer, as it comes": stack.enter_context(peer(folder, AS_IT_COMES, images[0])),
+        }
+        delays, forward, time_forward = defaultdict(list), [], forward_timer(images[0])
+
+        def one_caller(name, some):
+            call, is_slow = contenders[name].make_caller(), name.endswith(("comes", "ate, gRPC"))
+            last = some[-SINGLE_CALLS // (4 if is_slow else 1) :]
+            delays[name] += [1000 * load.seconds_taken(call, image) for image in last]
+            if name == "fast, gRPC":
+                forward.append(time_forward())
+
+        rounds = in_turns(contenders, images, ROUNDS, one_caller)
+        rows = {}
+        for name, figures in rounds.items():
+            ratios = figures["a_second"] / rounds["peer, tuned"]["a_second"]
+            rows[name] = {figure: np.median(values) for figure, values in figures.items()} | {
+                "times_tuned": np.median(ratios),
+                "times_tuned_range": [ratios.min(), ratios.max()],
+                "times_as_it_comes": np.median(
+                    figures["a_second"] / rounds["peer, as it comes"]["a_second"]
+                ),
+                "one_caller_p95_ms": np.percentile(delays[name], 95),
+                "resident_mb": load.resident_mb(contenders[name].pid),
             }
-            rates = defaultdict(list)
-            for name in [*callers] * ROUNDS:
-                rates[name].append(load.requests_per_second(callers[name], images, SECONDS))
-            rate = {name: statistics.median(rounds) for name, rounds in rates.items()}
-            for name in callers:
-                figure = f"{rate[name]:.0f} a second, {rate[name] / rate['peer']:.1f}x"
-                yield f"{name}: four callers", figure, "3.5x" * (name == "fast, gRPC")
-            for name in ("peer", "fast, gRPC", "fast, HTTP"):
-                yield (
-                    f"{name}: p95 of one caller",
-                    f"{load.p95_ms(callers[name](), images[:100]):.0f} ms",
-                    "",
-                )
-            yield "peer: resident", f"{load.resident_mb(peer_pid):.0f} MB", ""
-
-        few = [image for image in images[:130] if 1 <= len(accurate(image).items) <= 3]
-        yield "accurate, 1 to 3 items: p95", f"{load.p95_ms(accurate, few):.0f} ms", "150 ms"
-        yield "resident after accurate load", f"{load.resident_mb(pid):.0f} MB", "1000 MB"
-        yield "classify: p95", f"{load.p95_ms(server.client.classify, images[:50]):.0f} ms", ""
-        for count in (10, 100):
-            folders = sorted((DATA / "trashnet/train").iterdir())
-            lesson = [(f.name, path) for f in folders for path in image_files(f)[:count]]
-            lesson = [(name, path) for name, path in lesson if path.stem not in MISLABELLED_TWINS]
-            seconds = load.seconds_taken(server.client.teach, lesson, f"site-{count}")
-            yield f"teach {len(lesson)} photos", f"{seconds:.1f} s", "10 s" * (count == 10)
+            if name.startswith("fast"):
+                rest = np.median(figures["server_cpu_ms"] - forward)
+                rows[name] |= {"forward_ms": np.median(forward), "other_cpu_ms": rest}
+        return rows
 
 
-def commands(folder, images):
-    for number, image in enumerate(images[:200]):
-        (folder / f"{number}.jpg").write_bytes(image)
-    yield "wastelens --help", f"{command_seconds('--help'):.2f} s", ""
-    for profile in ("fast", "accurate"):
-        seconds = command_seconds("detect", folder / "0.jpg", "--profile", profile)
-        yield f"wastelens detect, {profile}: 1 photo", f"{seconds:.2f} s", ""
-    seconds = command_seconds("detect", folder, "--profile", "fast")
-    yield "wastelens detect, fast: 200 photos", f"{seconds:.2f} s", ""
+def first_answers(folder, best, image):
+    seconds = defaultdict(list)
+    starts = {"peer, tuned": partial(peer, folder, best), "fast": own}
+    for name, start in [*starts.items()] * STARTS:
+        began = time.perf_counter()
+        with start(image):
+            seconds[name].append(time.perf_counter() - began)
+    return {name: np.median(times) for name, times in seconds.items()}
 
 
-def main():
-    paths = image_files(DATA / "materials/train/images")[::4]
-    paths.sort(key=lambda path: path.stem[::-1])  # mixes the categories
-    images = [encoded(Image.open(path).resize((640, 480)), quality=85) for path in paths]
-    with tempfile.TemporaryDirectory() as folder:
-        rows = [*serving(Path(folder), images), *commands(Path(folder), images)]
-    print_table(["measure", "figure", "target"], rows)
+def one_core_to_two(images):
+    """The callers share the server's cores, and each rate is scaled up for what they take."""
+    cores, net = sorted(os.sched_getaffinity(0)), defaultdict(list)
+    with ExitStack() as stack:
+        stack.callback(os.sched_setaffinity, 0, cores)
+        servers = {}
+        for count in (1, 2):
+            os.sched_setaffinity(0, cores[:count])  # children and new threads inherit it
+            servers[count] = stack.enter_context(own(images[0]))["fast, HTTP"]
+        for count, server in [*servers.items()] * (ROUNDS + 1):
+            os.sched_setaffinity(0, cores[:count])
+            one = turn(server, images)
+            net[count].append(one["a_second"] * count / (count - one["callers_cores"]))
+    return np.median(np.divide(net[2], net[1])[1:])
+
+
+def main(folder):
+    images = load.camera_pictures()
+    rates = tuned(folder, images)
+    best = max(rates, key=rates.get)
+    figures = {
+        "peer_setups": {" ".join(map(str, setup)): rate for setup, rate in rates.items()},
+        "serving": side_by_side(folder, best, images),
+        "first_answer_seconds": first_answers(folder, best, images[0]),
+        "one_core_to_two": one_core_to_two(images),
+    }
+    reporting.save("speed", "make bench", figures)
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]).resolve())
