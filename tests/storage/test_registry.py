@@ -10,7 +10,7 @@ from tests.support.pictures import token
 from tests.support.servers import Server, eventually, outcome
 from tests.support.stored import stored_objects
 from wastelens.client import WastelensError
-from wastelens.client.storage import model_upload
+from wastelens.client.transfers import model_upload
 from wastelens.v1.detection_pb2 import DetectRequest
 from wastelens.v1.detection_pb2_grpc import DetectionServiceStub
 from wastelens.v1.storage_pb2 import Model

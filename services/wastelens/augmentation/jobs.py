@@ -7,8 +7,8 @@ from wastelens.augmentation.orders import AugmentOrder, GanOrder
 from wastelens.client.channels import DEFAULT_TIMEOUT_SECONDS
 from wastelens.client.datasets import dataset_upload
 from wastelens.client.limits import DATASET_TIMEOUT_SECONDS, DEFAULT_SITE
-from wastelens.client.storage import upload_bundle
-from wastelens.learning.datasets.fetching import fetch_bundle, fetch_photos
+from wastelens.client.transfers import download_bundle, upload_bundle
+from wastelens.learning.datasets.fetching import fetch_photos
 from wastelens.learning.environment import TRAINING_ENVIRONMENT
 from wastelens.learning.formats import SPLITS
 from wastelens.runtime.jobs.child import run_in_child
@@ -50,10 +50,12 @@ class AugmentationJob:
         if request.backgrounds_version:
             self._fetch(request.backgrounds_version, "backgrounds")
         if request.gan_version:
-            fetch_bundle(self._storage, request.gan_version, self._folder / "gan")
+            download_bundle(self._storage, request.gan_version, self._folder / "gan")
             self._sites.refresh()
             if serving := self._sites.get_or_new(dataset.site_id or DEFAULT_SITE).detector:
-                detector = fetch_bundle(self._storage, serving.version, self._folder / "detector")
+                detector = download_bundle(
+                    self._storage, serving.version, self._folder / "detector"
+                )
         order = AugmentOrder.of(request).model_dump()
         listing = self._in_child(augment=order, detector=str(detector.resolve()))
         made = ReadDatasetResponse.FromString(listing.read_bytes()).images

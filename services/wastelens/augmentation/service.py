@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import grpc
 
@@ -9,7 +10,7 @@ from wastelens.augmentation.orders import AugmentOrder, GanOrder
 from wastelens.client import WastelensError
 from wastelens.client.channels import DEFAULT_TIMEOUT_SECONDS
 from wastelens.client.errors import invalid, not_found
-from wastelens.learning.environment import INSTALL_ADVICE, missing_libraries
+from wastelens.learning.environment import require_train_extra
 from wastelens.learning.formats import DatasetError
 from wastelens.runtime.callers import ADMINS, caller
 from wastelens.runtime.jobs.calls import JobCalls
@@ -75,9 +76,8 @@ class AugmentationService(JobCalls, AugmentationServiceServicer):
     def TrainGan(self, request: TrainGanRequest, context: grpc.ServicerContext) -> Job:
         with _refusing_bad_orders():
             GanOrder.of(request)
-        if missing := missing_libraries():
-            message = f"a GAN's training needs {missing[0]}: {INSTALL_ADVICE}"
-            raise WastelensError(grpc.StatusCode.FAILED_PRECONDITION, message)
+        refusal = partial(WastelensError, grpc.StatusCode.FAILED_PRECONDITION)
+        require_train_extra("a GAN's training", refusal)
         dataset = self._dataset(request.dataset_version)
         if request.only_class not in ("", *dataset.classes):
             raise invalid(f"there is no class {request.only_class[:80]!r} in {dataset.version}")

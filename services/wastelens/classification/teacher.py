@@ -18,7 +18,7 @@ from wastelens.classification.report import teach_report
 from wastelens.client import WastelensError
 from wastelens.client.errors import invalid
 from wastelens.client.limits import LONG_TIMEOUT_SECONDS
-from wastelens.client.storage import model_upload
+from wastelens.client.transfers import model_upload
 from wastelens.runtime.boxes import checked_shares
 from wastelens.runtime.callers import caller
 from wastelens.runtime.cores import Cores, map_ahead

@@ -1,6 +1,5 @@
-"""wastelens augment and wastelens train-gan"""
+"""wastelens augment"""
 
-import os
 import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
@@ -9,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from wastelens.cli import jobs, options
+from wastelens.cli import following, options
 from wastelens.cli.bars import progress_bar
 from wastelens.cli.connection import connect, load_settings
+from wastelens.cli.named_sets import check_is_for_a_folder, is_stored
 from wastelens.cli.tables import print_line
 
 if TYPE_CHECKING:
@@ -20,28 +20,7 @@ if TYPE_CHECKING:
     from wastelens.v1.augmentation_pb2 import AugmentRequest
 
 _SERVICES = ["storage", "augmentation"]
-_WHOLE = click.IntRange(0, 2**31 - 1)
 _PREVIEWED = 200
-
-
-def _is_stored(name: str, server: str | None, data_dir: Path | None) -> bool:
-    """Where a data set and a folder have one name, ./NAME is the folder."""
-    if "/" in name or not Path(name).exists():
-        return "/" not in name
-    if not (server or load_settings(data_dir=data_dir).has_database):
-        return False
-    with connect(server, ["storage"], data_dir=data_dir) as client:
-        return any(one.name == name for one in client.datasets())
-
-
-def _check_is_for_a_folder(dataset: str, out: Path | None, *job_options: object) -> Path:
-    if not Path(dataset).exists():
-        raise click.UsageError(f"there is no folder {dataset}")
-    if any(job_options):
-        raise click.UsageError(f"--server and --detach are for jobs: first import {dataset}")
-    if out is None:
-        raise click.UsageError(f"give --out, or first run `wastelens dataset import {dataset}`")
-    return out
 
 
 def _save_sheet(made: "Dataset", sheet: Path | None) -> None:
@@ -111,20 +90,24 @@ def _deliver(
     help="May be repeated, for a mix.  [default: classical]",
 )
 @click.option(
-    "--balance", type=_WHOLE, metavar="N", help="Fill each class up to N labels in train."
+    "--balance", type=options.WHOLE, metavar="N", help="Fill each class up to N labels in train."
 )
-@click.option("--count", type=_WHOLE, metavar="N", help="Make N.  [default: as many as train has]")
+@click.option(
+    "--count", type=options.WHOLE, metavar="N", help="Make N.  [default: as many as train has]"
+)
 @click.option(
     "--backgrounds", "backgrounds_version", metavar="NAME|DIR", help="Empty scenes to paste on."
 )
 @click.option("--gan", "gan_version", metavar="VERSION|DIR", help="From `wastelens train-gan`.")
-@click.option("--side", "long_side", type=_WHOLE, help="The long side at most.  [default: 640]")
-@click.option("--seed", type=_WHOLE)
+@click.option(
+    "--side", "long_side", type=options.WHOLE, help="The long side at most.  [default: 640]"
+)
+@click.option("--seed", type=options.WHOLE)
 @click.option(
     "--out", type=click.Path(path_type=Path), help="Write the whole set to a new folder or zip."
 )
 @click.option("--sheet", type=click.Path(dir_okay=False, path_type=Path), help="For the preview.")
-@jobs.detach
+@following.detach
 @options.server
 @options.data_dir
 def augment(
@@ -149,90 +132,18 @@ def augment(
         raise click.UsageError("give either --balance or --count")
     values = [AugmentMethod.Value(f"AUGMENT_METHOD_{name.upper()}") for name in methods]
     request = AugmentRequest(dataset_version=dataset, methods=values, **given)
-    if not _is_stored(dataset, server, data_dir):
-        _augment_folder(request, _check_is_for_a_folder(dataset, out, server, detach), sheet)
+    if not is_stored(dataset, server, data_dir):
+        _augment_folder(request, check_is_for_a_folder(dataset, out, server, detach), sheet)
         return
-    if detach and (out or not server):
-        raise click.UsageError("--detach needs a --server to do the job, and takes no --out")
+    if detach and out:
+        raise click.UsageError("--detach takes no --out")
     if out:
         check_is_free(out)
     with connect(server, _SERVICES, data_dir=data_dir) as client:
         request.dataset_version = client.dataset(dataset).version
         job = client.augment(request)
-        jobs.started(client, job, server, detach, as_json=False)
+        following.started(client, job, server, detach, as_json=False)
         if not detach:
             _deliver(
                 client, client.job(job.job_id).result.version, request.dataset_version, out, sheet
             )
-
-
-@click.command("train-gan")
-@click.argument("dataset")
-@click.option(
-    "--network",
-    type=click.Choice(["lightweight", "dcgan"]),
-    help="[default: lightweight for class folders, dcgan for scenes with boxes]",
-)
-@click.option(
-    "--objective",
-    type=click.Choice(["hinge", "wgan-gp", "dcgan", "lsgan", "cgan", "acgan"]),
-    help="[default: hinge for lightweight, wgan-gp for dcgan]",
-)
-@click.option("--class", "only_class", metavar="NAME", help="Learn this class alone.")
-@click.option("--minutes", type=float, help="[default: 45]")
-@click.option("--steps", type=_WHOLE, help="A budget in steps, for a repeatable result.")
-@click.option("--seed", type=_WHOLE)
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="For a folder's checkpoint and GAN.",
-)
-@jobs.detach
-@options.server
-@options.data_dir
-def train_gan(
-    dataset: str,
-    network: str | None,
-    objective: str | None,
-    out: Path | None,
-    detach: bool,
-    server: str | None,
-    data_dir: Path | None,
-    **given: Any,
-) -> None:
-    """Train a GAN on a data set's training photos, for `augment`. Run it again to resume."""
-    from wastelens.augmentation.orders import GanOrder
-    from wastelens.learning.datasets.reading import open_dataset
-    from wastelens.learning.environment import (
-        INSTALL_ADVICE,
-        TRAINING_ENVIRONMENT,
-        missing_libraries,
-    )
-    from wastelens.v1.augmentation_pb2 import GanNetwork, GanObjective, TrainGanRequest
-
-    if None not in (given["minutes"], given["steps"]):
-        raise click.UsageError("give either --minutes or --steps")
-    request = TrainGanRequest(
-        dataset_version=dataset,
-        network=GanNetwork.Value(f"GAN_NETWORK_{network or 'unspecified'}".upper()),
-        objective=GanObjective.Value(
-            f"GAN_OBJECTIVE_{objective or 'unspecified'}".upper().replace("-", "_")
-        ),
-        **given,
-    )
-    if not out and _is_stored(dataset, server, data_dir):
-        if detach and not server:
-            raise click.UsageError("--detach needs a --server to do the job")
-        with connect(server, _SERVICES, data_dir=data_dir) as client:
-            jobs.started(client, client.train_gan(request), server, detach, as_json=False)
-        return
-    out, order = _check_is_for_a_folder(dataset, out, server, detach), GanOrder.of(request)
-    if missing := missing_libraries():
-        raise click.ClickException(f"a GAN's training needs {missing[0]}: {INSTALL_ADVICE}")
-
-    os.environ.setdefault("OMP_WAIT_POLICY", TRAINING_ENVIRONMENT["OMP_WAIT_POLICY"])
-    from wastelens.augmentation.gans import training
-
-    with open_dataset(Path(dataset)) as found, jobs.progress_display() as show:
-        name, cores = Path(dataset).resolve().name, load_settings().cores
-        print_line(str(training.train_gan(order, found, name, out, cores, show)))

@@ -1,6 +1,5 @@
 """wastelens evaluate"""
 
-import json
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -10,7 +9,7 @@ import click
 from wastelens.cli import options
 from wastelens.cli.bars import progress_bar
 from wastelens.cli.connection import connect
-from wastelens.cli.tables import print_line, print_table
+from wastelens.cli.tables import print_json, print_line, print_table
 
 if TYPE_CHECKING:
     from wastelens.v1.evaluation_pb2 import Evaluation
@@ -79,7 +78,6 @@ def evaluate(
       shipped-detector, shipped-classifier
       FILE.json                              another tool's COCO results
     """
-    from google.protobuf.json_format import MessageToDict
 
     from wastelens.learning.datasets.classes import parse_renames
     from wastelens.vision.rules import parse_rule_set, rule_set_text
@@ -112,8 +110,7 @@ def evaluate(
         )
     html, result.html = result.html, ""
     if as_json:
-        fields = MessageToDict(result, True, preserving_proto_field_name=True)
-        click.echo(json.dumps({name: value for name, value in fields.items() if name != "html"}))
+        print_json(result, without="html")
     elif result.realism:
         _print_realism(result)
     else:

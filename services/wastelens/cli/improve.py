@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from wastelens.cli import jobs, options
+from wastelens.cli import following, options
 from wastelens.cli.connection import connect
 
 
@@ -19,7 +19,7 @@ from wastelens.cli.connection import connect
     help="Teaching takes seconds, and fine-tuning ten minutes. dataset makes no model.",
 )
 @click.option("--steps", type=click.IntRange(1, 10**8), help="In place of those ten minutes.")
-@jobs.detach
+@following.detach
 @options.as_json
 @options.server
 @options.data_dir
@@ -33,8 +33,6 @@ def improve(
     data_dir: Path | None,
 ) -> None:
     """Make a model from a site's reviewed pictures, and compare it with the one in service."""
-    if detach and not server:
-        raise click.UsageError("--detach needs a --server to do the job")
-    with connect(server, jobs.FOR_IMPROVING, data_dir=data_dir) as client:
+    with connect(server, following.FOR_IMPROVING, data_dir=data_dir) as client:
         job = client.improve(site_id, method.replace("-", "_"), steps)
-        jobs.started(client, job, server, detach, as_json)
+        following.started(client, job, server, detach, as_json)

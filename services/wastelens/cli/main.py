@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from wastelens.cli.alerts import alert
-from wastelens.cli.augment import augment, train_gan
+from wastelens.cli.augment import augment
 from wastelens.cli.backup import backup, restore
 from wastelens.cli.classify import classify
 from wastelens.cli.datasets import dataset
@@ -25,6 +25,7 @@ from wastelens.cli.serve import serve
 from wastelens.cli.sites import rules, site
 from wastelens.cli.teach import teach
 from wastelens.cli.train import optimise, train
+from wastelens.cli.train_gan import train_gan
 from wastelens.cli.watch import watch
 
 

@@ -9,6 +9,7 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., None])
 PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+WHOLE = click.IntRange(0, 2**31 - 1)
 
 
 def _path(text: str) -> Path:

@@ -1,6 +1,5 @@
 """wastelens report"""
 
-import json
 import sys
 from collections.abc import Iterator
 from datetime import date, datetime
@@ -11,7 +10,7 @@ import click
 
 from wastelens.cli import options
 from wastelens.cli.connection import connect
-from wastelens.cli.tables import print_line, print_table
+from wastelens.cli.tables import print_json, print_line, print_table
 
 if TYPE_CHECKING:
     from wastelens.v1.reports_pb2 import Report, ReportRow, Share
@@ -63,15 +62,13 @@ def report(
     **given: Any,
 ) -> None:
     """Show what the recorded waste was made of, and how much was in the wrong bin."""
-    from wastelens.client.plain import to_plain
-
     format = format or (out and _SUFFIXES.get(out.suffix.lower()))
     if (out and not format) or (format and as_json):
         raise click.UsageError("give --out a .csv or .geojson file or a --format, and no --json")
     with connect(server, SERVICES, data_dir=data_dir) as client:
         if not format:
             result = client.report(**given)
-            return click.echo(json.dumps(to_plain(result))) if as_json else _print(result)
+            return print_json(result) if as_json else _print(result)
         export = client.export_report(format, **given)
     out.write_bytes(export.content) if out else sys.stdout.buffer.write(export.content)
     click.echo("\n".join(export.notes), err=True, nl=bool(export.notes))

@@ -1,15 +1,25 @@
 """Plain tables, printed a row at a time so that a long run shows its results as they come."""
 
+import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from google.protobuf.message import Message
     from google.protobuf.timestamp_pb2 import Timestamp
 
 
 def print_line(line: str) -> None:
     # A file's name must not be able to send the terminal commands.
     print("".join(c if c.isprintable() else "?" for c in line).rstrip(), flush=True)
+
+
+def print_json(message: "Message", without: str = "") -> None:
+    """In the form that the HTTP routes give."""
+    from wastelens.client.plain import to_plain
+
+    fields = {name: value for name, value in to_plain(message).items() if name != without}
+    print(json.dumps(fields), flush=True)
 
 
 class Table:

@@ -1,6 +1,5 @@
 """wastelens teach"""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,10 +7,12 @@ import click
 
 from wastelens.cli import options
 from wastelens.cli.connection import connect
-from wastelens.cli.tables import print_table
+from wastelens.cli.tables import print_json, print_table
 
 if TYPE_CHECKING:
     from wastelens.v1.classification_pb2 import TeachResponse
+
+_LEARNT = 0.5
 
 
 @click.command()
@@ -26,14 +27,11 @@ def teach(folder: Path, as_json: bool, server: str | None, site_id: str, **local
     FOLDER holds a folder for each category, old or new, with about ten photos of one item each.
     `wastelens model rollback` undoes it.
     """
-    from google.protobuf.json_format import MessageToDict
-
     photos = _labelled_photos(folder)
     with connect(server, ["detection", "classification", "storage"], **local) as client:
         report = client.teach(photos, site_id)
     if as_json:
-        fields = MessageToDict(report, True, preserving_proto_field_name=True)
-        click.echo(json.dumps(fields))
+        print_json(report)
     else:
         _print_report(report)
 
@@ -81,5 +79,10 @@ def _print_report(report: "TeachResponse") -> None:
         click.echo(
             f"The site's rules do not name {', '.join(unruled)}, so such items go to the"
             " fallback. Add them to the rules, or teach the photos under a name that they have."
+        )
+    if poor := [c.category for c in report.categories if c.accuracy_after < _LEARNT]:
+        click.echo(
+            f"Not learnt: {', '.join(poor)}. Teach more photos, and also the categories that look"
+            " like it. `wastelens model rollback` undoes this lesson."
         )
     click.echo(f"{report.model_version} is now in service.")

@@ -5,26 +5,29 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from wastelens.cli import jobs, options
+from wastelens.cli import following, options
 from wastelens.cli.connection import connect
+from wastelens.cli.named_sets import is_stored
 
 if TYPE_CHECKING:
     from wastelens.v1.training_pb2 import Schedule, TrainRequest
 
-_WHOLE = click.IntRange(0, 2**31 - 1)
-
 
 def _schedule_options(command: options.Command) -> options.Command:
     for option in (
-        click.option("--seed", type=_WHOLE),
-        click.option("--side", "input_side", type=_WHOLE, help="The input's long side, in pixels."),
-        click.option("--batch-size", type=_WHOLE, help="[default: 16]"),
+        click.option("--seed", type=options.WHOLE),
+        click.option(
+            "--side", "input_side", type=options.WHOLE, help="The input's long side, in pixels."
+        ),
+        click.option("--batch-size", type=options.WHOLE, help="[default: 16]"),
         click.option(
             "--patience",
-            type=_WHOLE,
+            type=options.WHOLE,
             help="Stop after this many of the 20 checks with no gain; never if 0.  [default: 8]",
         ),
-        click.option("--steps", type=_WHOLE, help="A budget in steps, for a repeatable result."),
+        click.option(
+            "--steps", type=options.WHOLE, help="A budget in steps, for a repeatable result."
+        ),
         click.option("--minutes", type=float, help="How long a detector trains.  [default: 10]"),
     ):
         command = option(command)
@@ -80,7 +83,7 @@ def _set_design(request: "TrainRequest", network: str, switches: tuple[str, ...]
     type=click.Path(file_okay=False, path_type=Path),
     help="For a folder's checkpoints and bundle, which is then not registered.",
 )
-@jobs.detach
+@following.detach
 @options.as_json
 @options.server
 @options.data_dir
@@ -117,15 +120,12 @@ def train(
         request.parent_version = parent
     elif recipe:
         request.classifier_recipe = recipe
-    if detach and not server:
-        raise click.UsageError("--detach needs a --server to do the job")
 
     only_here = bool(out or members or recipe == "default-models")
-    if not only_here and "/" not in dataset:
-        with connect(server, jobs.SERVICES, data_dir=data_dir) as client:
-            if not Path(dataset).exists() or any(d.name == dataset for d in client.datasets()):
-                jobs.started(client, client.train(request), server, detach, as_json)
-                return
+    if not only_here and is_stored(dataset, server, data_dir):
+        with connect(server, following.SERVICES, data_dir=data_dir) as client:
+            following.started(client, client.train(request), server, detach, as_json)
+        return
     if not Path(dataset).exists():
         hint = ": --out, --member and default-models need one" * only_here
         raise click.UsageError(f"there is no folder {dataset}{hint}")
@@ -142,7 +142,7 @@ def train(
 @click.option("--prune", type=float, metavar="SHARE", help="Drop this share of its inner channels.")
 @click.option("--dataset", default="", metavar="NAME", help="Not the one that it was trained on.")
 @_schedule_options
-@jobs.detach
+@following.detach
 @options.as_json
 @options.server
 @options.data_dir
@@ -165,8 +165,6 @@ def optimise(
 
     if int8 == (prune is not None):
         raise click.UsageError("give either --int8 or --prune; to have both, prune first")
-    if detach and not server:
-        raise click.UsageError("--detach needs a --server to do the job")
     request = OptimiseRequest(
         model_version="" if version == "shipped-detector" else version,
         dataset_version=dataset,
@@ -176,5 +174,5 @@ def optimise(
         request.int8 = True
     else:
         request.pruned_share = prune
-    with connect(server, jobs.SERVICES, data_dir=data_dir) as client:
-        jobs.started(client, client.optimise(request), server, detach, as_json)
+    with connect(server, following.SERVICES, data_dir=data_dir) as client:
+        following.started(client, client.optimise(request), server, detach, as_json)

@@ -11,7 +11,7 @@ import click
 
 from wastelens.cli.bars import progress_bar
 from wastelens.cli.connection import connect, load_settings
-from wastelens.cli.jobs import print_result, progress_display
+from wastelens.cli.following import print_result, progress_display
 
 if TYPE_CHECKING:
     from wastelens.learning.formats import Dataset
@@ -20,13 +20,14 @@ if TYPE_CHECKING:
 
 @contextmanager
 def training_errors() -> Iterator[None]:
-    from wastelens.training.errors import TrainingError, check_train_extra
+    from wastelens.learning.environment import require_train_extra, train_in_this_process
+    from wastelens.training.errors import TrainingError
     from wastelens.training.progress import show_progress
 
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    require_train_extra("training", click.ClickException)
+    train_in_this_process()
     show_progress()
     try:
-        check_train_extra()
         yield
     except TrainingError as error:
         raise click.ClickException(str(error)) from None

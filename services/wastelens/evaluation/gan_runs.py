@@ -6,9 +6,10 @@ from pathlib import Path
 
 from wastelens.client.channels import DEFAULT_TIMEOUT_SECONDS
 from wastelens.client.errors import invalid
+from wastelens.client.transfers import download_bundle
 from wastelens.evaluation.plans import chosen_split
 from wastelens.evaluation.realism import measure_realism
-from wastelens.learning.datasets.fetching import fetch_bundle, fetch_photos, read_fetched
+from wastelens.learning.datasets.fetching import fetch_photos, read_fetched
 from wastelens.v1.datasets_pb2 import GetDatasetRequest
 from wastelens.v1.evaluation_pb2 import EvaluateRequest, Evaluation
 from wastelens.v1.storage_pb2 import MODEL_KIND_GAN, Model
@@ -30,7 +31,7 @@ def evaluate_gans(
         photos = read_fetched(Path(scratch, "photos")).photos
         real = [photo for photo in photos if not origin_of(photo.path.read_bytes())]
         gans = {
-            model.version: fetch_bundle(storage, model.version, Path(scratch, str(number)))
+            model.version: download_bundle(storage, model.version, Path(scratch, str(number)))
             for number, model in enumerate(models)
         }
         rows = measure_realism(gans, real, cores)

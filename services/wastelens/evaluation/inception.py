@@ -1,12 +1,5 @@
-"""FID and Inception Score. It runs as a process of its own, which keeps torch out of the server.
+"""FID and Inception Score. It runs as a process of its own, which keeps torch out of the server."""
 
-    python -m wastelens.evaluation.inception PICTURES.npz CORES
-
-The first array is the real pictures. It prints each further array's scores, as JSON.
-"""
-
-import json
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +11,7 @@ from torchmetrics.image.fid import FrechetInceptionDistance
 from torchmetrics.image.inception import InceptionScore
 
 from wastelens.evaluation.realism import INCEPTION_WEIGHTS
+from wastelens.runtime.children import join_parent
 from wastelens.vision.arrays import Pixels
 
 _BATCH_SIZE = 16
@@ -60,7 +54,8 @@ def scores_of(real: Pixels, others: Sequence[Pixels]) -> list[dict[str, float]]:
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(int(sys.argv[2]))
-    with np.load(sys.argv[1]) as file:
+    order, send = join_parent()
+    torch.set_num_threads(order["cores"])
+    with np.load(order["path"]) as file:
         reference, *compared = file.values()
-    print(json.dumps(scores_of(reference, compared)))
+    send(scores_of(reference, compared))

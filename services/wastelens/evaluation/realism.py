@@ -1,18 +1,14 @@
 """How near GANs' samples come to real photos, beside how near other real photos come."""
 
-import json
-import logging
-import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from wastelens.learning.environment import INSTALL_ADVICE, TRAINING_ENVIRONMENT, missing_libraries
+from wastelens.learning.environment import TRAINING_ENVIRONMENT, require_train_extra
 from wastelens.learning.formats import DatasetError, LabelledPhoto
-from wastelens.runtime.settings import environment_without_settings
+from wastelens.runtime.children import started
 from wastelens.v1.evaluation_pb2 import Realism
 from wastelens.vision.arrays import Pixels
 from wastelens.vision.decoding import decode
@@ -24,15 +20,12 @@ REAL = "real photos"
 # FID falls as the count rises, so every row has the same.
 _MIN_COUNT, _MAX_COUNT = 10, 500
 
-logger = logging.getLogger(__name__)
-
 
 def measure_realism(
     gans: Mapping[str, Path], photos: Sequence[LabelledPhoto], cores: int
 ) -> list[Realism]:
     """A row for each GAN, and then the floor: the other half of the real photos."""
-    if missing := missing_libraries():
-        raise DatasetError(f"scoring a GAN needs {missing[0]}: {INSTALL_ADVICE}")
+    require_train_extra("scoring a GAN", DatasetError)
     generators = {title: Generator(folder) for title, folder in gans.items()}
     photos = [photo for photo in photos if _is_drawn_by_all(photo, list(generators.values()))]
     count = min(len(photos) // 2, _MAX_COUNT)
@@ -71,16 +64,12 @@ def _shrunk(photos: Sequence[LabelledPhoto]) -> list[Pixels]:
 def _inception_scores(sets: Sequence[Sequence[Pixels]], cores: int) -> list[dict[str, float]]:
     with tempfile.TemporaryDirectory(prefix="wastelens-") as folder:
         np.savez(path := Path(folder, "pictures.npz"), *map(np.stack, sets))
-        child = subprocess.run(
-            [sys.executable, "-P", "-m", "wastelens.evaluation.inception", path, str(cores)],
-            capture_output=True,
-            text=True,
-            env=environment_without_settings() | TRAINING_ENVIRONMENT,
-        )
-    if child.returncode:
-        logger.error("%s", child.stderr)
+        order = {"path": str(path), "cores": cores}
+        with started("wastelens.evaluation.inception", order, TRAINING_ENVIRONMENT) as child:
+            scores: list[dict[str, float]] = next(child.news, [])
+    if not scores:
         raise DatasetError(
             f"{INCEPTION_WEIGHTS} did not run, and the log has the cause."
             " Its first use downloads it from Hugging Face."
         )
-    return list(json.loads(child.stdout))
+    return scores

@@ -11,7 +11,7 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.staticfiles import StaticFiles
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from wastelens.gateway import api, city_api, pages, review_api
+from wastelens.gateway import api, city_api, models_api, pages, review_api
 from wastelens.gateway.access import KeysRequired
 from wastelens.gateway.budget import UploadBudget
 from wastelens.gateway.errors import handle_errors
@@ -97,7 +97,7 @@ def create_gateway(
     app = create_metrics_app(settings, gate, lifespan=connected)
     app.state.browsers_use_tls = bool(settings.tls_cert or settings.behind_proxy)
     app.state.is_demo = settings.demo
-    for routes in (api, city_api, review_api, pages):
+    for routes in (api, city_api, review_api, models_api, pages):
         app.include_router(routes.router)
     app.mount("/static", StaticFiles(packages=[("wastelens.dashboard", "pages")]))
     return app

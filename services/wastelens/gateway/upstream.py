@@ -29,6 +29,13 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Failure},
     "5XX": {"model": Failure},
 }
+# Whoever may import a data set chose these bytes, so they must never run as a page.
+INERT = {
+    "Content-Security-Policy": "sandbox; default-src 'none'; img-src data:;"
+    " style-src 'unsafe-inline'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
 
 
 @dataclass(frozen=True)

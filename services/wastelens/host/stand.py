@@ -4,12 +4,9 @@ They run in a process of their own, which yields the cores to live traffic, coun
 and gives all its memory back.
 """
 
-import json
 import logging
-import os
-import subprocess
-import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -17,15 +14,14 @@ from pathlib import Path
 from wastelens.client.channels import BASE_OPTIONS, open_channel
 from wastelens.client.errors import unavailable
 from wastelens.evaluation.service import Stand
+from wastelens.runtime.children import join_parent, started
 from wastelens.runtime.keys import new_key
 from wastelens.runtime.logs import configure_logging
-from wastelens.runtime.settings import Settings, environment_without_settings
+from wastelens.runtime.settings import Settings
 from wastelens.runtime.sites import SiteMirror
 from wastelens.v1.storage_pb2 import ListSitesResponse, Site
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 from wastelens.vision.rules import load_rule_set
-
-_NICENESS = 10
 
 
 @contextmanager
@@ -50,41 +46,22 @@ def open_stand(
         key = new_key()
         own = settings.model_dump(mode="json", include={"detector", "classifier", "cores"})
         own |= {"data_dir": scratch, "grpc_port": 0, "service_key": key}
-        with _started(own) as address, closing(open_channel(address, BASE_OPTIONS, key)) as channel:
-            yield Stand(channel, settings.cores, detectors, classifiers)
-
-
-@contextmanager
-def _started(settings: dict[str, object]) -> Iterator[str]:
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=environment_without_settings(),
-        text=True,
-        start_new_session=True,  # Ctrl-C is for the parent
-    ) as process:
-        assert process.stdin
-        assert process.stdout
-        try:
-            print(json.dumps(settings), file=process.stdin, flush=True)
-            if not (address := process.stdout.readline().strip()):
+        own["fast_runtime"] = "onnxruntime" if settings.triton_address else settings.fast_runtime
+        with started(__name__, own, {}) as child:
+            if not (address := next(child.news, None)):
                 raise unavailable("the models on trial did not load: the server's log says why")
-            yield address
-        finally:
-            process.kill()
+            with closing(open_channel(address, BASE_OPTIONS, key)) as channel:
+                yield Stand(channel, settings.cores, detectors, classifiers)
 
 
 def _serve_until_the_parent_ends() -> None:
     from wastelens.host.services import running
 
     configure_logging(logging.WARNING)
-    settings = Settings(**json.loads(sys.stdin.readline()))
-    if sys.platform != "win32":
-        os.nice(_NICENESS)
-    with running(settings, ["detection", "classification"], one_off=True) as process:
-        print(process.server.address, flush=True)
-        sys.stdin.read()
+    settings, send = join_parent()
+    with running(Settings(**settings), ["detection", "classification"], one_off=True) as process:
+        send(process.server.address)
+        threading.Event().wait()
 
 
 if __name__ == "__main__":

@@ -10,8 +10,6 @@ from wastelens.learning.public_sets import category_mask
 from wastelens.learning.randomness import log_uniform, pick
 from wastelens.vision.arrays import Floats, Pixels
 
-Colour = tuple[int, ...]
-
 _LENGTH = 240
 _BLACK, _COPPER, _GOLD, _SILVER = (22, 22, 24), (196, 118, 58), (208, 170, 76), (190, 192, 196)
 _WRAPS = (

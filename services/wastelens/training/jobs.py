@@ -4,8 +4,8 @@ from pathlib import Path
 
 from wastelens.client.channels import DEFAULT_TIMEOUT_SECONDS
 from wastelens.client.limits import DEFAULT_SITE
-from wastelens.client.storage import upload_bundle
-from wastelens.learning.datasets.fetching import fetch_bundle, fetch_photos
+from wastelens.client.transfers import download_bundle, upload_bundle
+from wastelens.learning.datasets.fetching import fetch_photos
 from wastelens.learning.environment import TRAINING_ENVIRONMENT
 from wastelens.runtime.jobs.child import run_in_child
 from wastelens.runtime.jobs.shift import Shift
@@ -37,7 +37,7 @@ def do_job(
         shift.report(JobProgress(stage="fetching photos", share_done=share))
 
     def bundle(version: str, own: Path, name: str) -> Path:
-        return fetch_bundle(storage, version, folder / name) if version else own.resolve()
+        return download_bundle(storage, version, folder / name) if version else own.resolve()
 
     question = GetDatasetRequest(version=request.dataset_version)
     dataset = storage.GetDataset(question, DEFAULT_TIMEOUT_SECONDS)

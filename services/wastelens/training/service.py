@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import grpc
 
 from wastelens.client import WastelensError
 from wastelens.client.channels import DEFAULT_TIMEOUT_SECONDS as _SECONDS
 from wastelens.client.errors import invalid, not_found
-from wastelens.learning.environment import missing_libraries
+from wastelens.learning.environment import missing_libraries, require_train_extra
 from wastelens.runtime.callers import ADMINS, caller
 from wastelens.runtime.jobs.calls import JobCalls
 from wastelens.runtime.jobs.ledger import Ledger
@@ -17,7 +18,7 @@ from wastelens.runtime.jobs.worker import Worker
 from wastelens.runtime.rpc import rpc
 from wastelens.runtime.settings import Settings
 from wastelens.runtime.sites import SiteMirror
-from wastelens.training.errors import TrainingError, check_train_extra
+from wastelens.training.errors import TrainingError
 from wastelens.v1.datasets_pb2 import GetDatasetRequest
 from wastelens.v1.jobs_pb2 import Job, JobResult
 from wastelens.v1.storage_pb2 import MODEL_KIND_DETECTOR, GetModelRequest, Model
@@ -47,8 +48,9 @@ class TrainingService(JobCalls, TrainingServiceServicer):
         super().__init__(ledger, Worker(settings, ledger, work, not missing_libraries(), one_off))
 
     def check_able(self) -> None:
-        with _refusing(grpc.StatusCode.FAILED_PRECONDITION):
-            check_train_extra()
+        require_train_extra(
+            "training", partial(WastelensError, grpc.StatusCode.FAILED_PRECONDITION)
+        )
 
     @rpc(ADMINS)
     def Train(self, request: TrainRequest, context: grpc.ServicerContext) -> Job:

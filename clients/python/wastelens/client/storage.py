@@ -1,56 +1,25 @@
 """The blocking client's calls to the storage service."""
 
-import hashlib
 import os
-import tempfile
-import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from wastelens.client import paging, requests
 from wastelens.client.errors import invalid, translated
 from wastelens.client.limits import (
-    CHUNK_BYTES,
     DATASET_TIMEOUT_SECONDS,
     DEFAULT_SITE,
     LONG_TIMEOUT_SECONDS,
 )
+from wastelens.client.transfers import download_bundle, upload_bundle
 from wastelens.v1 import devices_pb2, pictures_pb2, storage_pb2
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 
 Answer = TypeVar("Answer")
 Kind = Literal["taught", "detector", "classifier"]
 _BUNDLES: tuple[Literal["detector", "classifier"], ...] = ("detector", "classifier")
-_BUNDLE_SUFFIXES = (".json", ".onnx", ".binpb", ".npz", ".png")
-
-
-def model_upload(
-    model: storage_pb2.Model,
-    content: IO[bytes],
-    picture_ids: Iterable[str] = (),
-    keep_out_of_service: bool = False,
-) -> Iterator[storage_pb2.UploadModelRequest]:
-    content.seek(0)
-    model.content_sha256 = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
-    yield storage_pb2.UploadModelRequest(
-        model=model, picture_ids=picture_ids, keep_out_of_service=keep_out_of_service
-    )
-    content.seek(0)
-    while chunk := content.read(CHUNK_BYTES):
-        yield storage_pb2.UploadModelRequest(chunk=chunk)
-
-
-def upload_bundle(
-    storage: StorageServiceStub, folder: Path, model: storage_pb2.Model
-) -> storage_pb2.Model:
-    with tempfile.TemporaryFile() as content:
-        with zipfile.ZipFile(content, "w") as archive:
-            for file in sorted(folder.iterdir()):
-                if file.suffix in _BUNDLE_SUFFIXES and not file.name.startswith("."):
-                    archive.writestr(zipfile.ZipInfo(file.name), file.read_bytes())
-        return storage.UploadModel(model_upload(model, content), LONG_TIMEOUT_SECONDS)
 
 
 class StorageCalls:
@@ -125,12 +94,8 @@ class StorageCalls:
         """Write a registered bundle's files into a folder."""
         if self.model(version).kind == storage_pb2.MODEL_KIND_TAUGHT:
             raise invalid(f"{version} is a taught model, and no bundle")
-        request = storage_pb2.ReadModelRequest(version=version)
-        with tempfile.TemporaryFile() as content, translated(self._address):
-            content.writelines(
-                part.chunk for part in self._storage.ReadModel(request, LONG_TIMEOUT_SECONDS)
-            )
-            zipfile.ZipFile(content).extractall(folder)
+        with translated(self._address):
+            download_bundle(self._storage, version, Path(folder))
 
     def promote(
         self, version: str, site_id: str = "", force: bool = False, dataset_version: str = ""

@@ -1,15 +1,12 @@
 """What a job needs from storage, on the worker's own disk."""
 
-import tempfile
-import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from wastelens.client.limits import DATASET_TIMEOUT_SECONDS, LONG_TIMEOUT_SECONDS
+from wastelens.client.limits import DATASET_TIMEOUT_SECONDS
 from wastelens.learning.datasets.stored import unpacked
 from wastelens.learning.formats import Dataset
 from wastelens.v1 import datasets_pb2
-from wastelens.v1.storage_pb2 import ReadModelRequest
 from wastelens.v1.storage_pb2_grpc import StorageServiceStub
 
 _LISTING = "listing.binpb"
@@ -48,11 +45,3 @@ def fetch_photos(
 def read_fetched(folder: Path) -> Dataset:
     listing = datasets_pb2.CreateDatasetRequest.FromString((folder / _LISTING).read_bytes())
     return unpacked(listing.dataset, listing.images, folder)
-
-
-def fetch_bundle(storage: StorageServiceStub, version: str, folder: Path) -> Path:
-    with tempfile.TemporaryFile() as content:
-        parts = storage.ReadModel(ReadModelRequest(version=version), LONG_TIMEOUT_SECONDS)
-        content.writelines(part.chunk for part in parts)
-        zipfile.ZipFile(content).extractall(folder)
-    return folder

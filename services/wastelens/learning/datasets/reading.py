@@ -12,7 +12,6 @@ from wastelens.learning.datasets.labels import MAX_CLASSES
 from wastelens.learning.datasets.tree import File, Tree
 from wastelens.learning.formats import Dataset, DatasetError
 
-FORMATS = ("yolo", "coco", "voc", "folders")
 _FORMAT_OF_FILE = {".yaml": "yolo", ".yml": "yolo", ".json": "coco"}
 _LABEL_TABLE = re.compile(r"annotat|label|classes")
 

@@ -1,7 +1,7 @@
 // What reports need to be told: where things are, what belongs in them, and what items weigh.
 
 import { get, getAll, getSites, post } from "../api.js";
-import { button, card, fill, labelled, load, make, quiet, table } from "../dom.js";
+import { button, card, fill, load, make, quiet, table } from "../dom.js";
 import { follow, siteFilter } from "../filters.js";
 import { count, words } from "../format.js";
 
