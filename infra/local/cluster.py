@@ -68,10 +68,11 @@ class Cluster:
             balancer = stack.enter_context(Balancer(folder, free_port(), replicas))
             shared = self._settings | {"service_key": self.service_key}
             shared |= {f"{name}_address": addresses[0] for name, addresses in replicas.items()}
-            shared |= {"detection_address": balancer.address}
+            shared |= {"detection_address": f"ipv4:{','.join(replicas['detection'])}"}
             database = postgresql.fresh_settings()
             self.database_url = database["database_url"]
-            own = {"storage": database | minio.fresh_settings(), "analytics": database}
+            self.stores = database | minio.fresh_settings()
+            own = {"storage": self.stores, "analytics": database}
             own["training"] = own["augmentation"] = database
             own["detection"] = own["classification"] = {"triton_address": triton.address}
             self.services = {
@@ -106,7 +107,11 @@ def main() -> None:
         with Client(cluster.address, key=cluster.service_key) as client:
             key = client.add_device("admin", "admin")
         for name, program in cluster.programs.items():
-            print(f"{name:16}{program.address:18}pid {program.process.pid}")
+            service = cluster.services.get(name)
+            metrics = f"http://127.0.0.1:{service.http_port}/metrics" if service else ""
+            print(f"{name:16}{program.address:18}pid {program.process.pid:<9}{metrics}")
+        stores = (f"WASTELENS_{name.upper()}='{value}'" for name, value in cluster.stores.items())
+        print("\nFor backups and SQL:\n\n   ", *stores)
         print(f"\ngRPC       {cluster.address}\nDashboard  {cluster.url}/\nLogs       {folder}")
         print(f"\n    export WASTELENS_KEY={key}\n")
         print("Ctrl-C stops the cluster and deletes its data.", flush=True)

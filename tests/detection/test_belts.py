@@ -69,6 +69,9 @@ def test_items_are_recorded_once_with_where_and_how_fast(server, site):
     assert (counts.item_count, counts.picture_count) == (6, 6)
     assert 0 < server.metric("wastelens_calls_total", method="Classify", code="OK") - before <= 6
 
+    assert len(crossings_of(server.client.watch(frames, site_id=site))) == 6
+    assert server.client.composition(site_id=site).item_count == 6
+
 
 def test_a_reconnect_does_not_count_the_items_in_view_again(server):
     belt = belt_of(6)
@@ -100,6 +103,7 @@ def test_a_region_and_tiles(server):
         {"line": (0, 0, 0, 0)},
         {"line": (0, 0, 640, 0)},
         {"region": (1, 0, 0, 1)},
+        {"region": (0, 0, 0.4, 1), "line": (0.5, 0, 0.5, 1)},
         {"tiles": 99},
         {"millimetres_per_pixel": -1},
     ],

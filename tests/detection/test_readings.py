@@ -17,6 +17,8 @@ NOW = datetime.now(UTC)
 def test_heartbeats_bring_readings_and_count_nothing(server, site):
     server.client.heartbeat(device_id="a", site_id=site, fill_percent=0, weight_grams=1200)
     assert server.http.post(f"/v1/heartbeat?device_id=a&site_id={site}&weight_grams=900").is_success
+    in_the_body = server.http.post("/v1/heartbeat?device_id=a", json={"fill_percent": 80})
+    assert (in_the_body.status_code, "in the URL" in in_the_body.text) == (400, True)
     (device,) = server.http.get(f"/v1/devices?site_id={site}").json()["devices"]
     assert (device["fill_percent"], device["weight_grams"]) == (0, 900)
     assert server.client.composition(site_id=site).picture_count == 0

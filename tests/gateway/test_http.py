@@ -121,6 +121,9 @@ def test_openapi_describes_the_routes(server):
         *(f"/v1/{name}" for name in ("detect", "classify", "composition", "heartbeat", "report")),
     }
     assert "multipart/form-data" in paths["/v1/detect"]["post"]["requestBody"]["content"]
+    assert {"profile", "request_id"} < {
+        p["name"] for p in paths["/v1/detect"]["post"]["parameters"]
+    }
 
 
 def test_with_no_detection_service_it_says_to_retry(server, tmp_path, battery):
@@ -128,3 +131,4 @@ def test_with_no_detection_service_it_says_to_retry(server, tmp_path, battery):
     with Server(tmp_path, only="gateway", grpc_port=free_port()) as alone:
         for reply in (alone.http.get("/healthz"), alone.http.post("/v1/detect", content=battery)):
             assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
+            assert "127.0.0.1" not in reply.text

@@ -125,6 +125,7 @@ def _entity(row: Any) -> dict[str, object]:
         "isleId": row.site_id,
         "areaServed": row.district or None,
         "storedWasteKind": kind if stream else None,
+        "description": f"for the stream {stream}" if stream else None,
         "fillingLevel": None if row.fill_percent is None else round(row.fill_percent / 100, 4),
         "cargoWeight": None if row.weight_grams is None else max(0, round(row.weight_grams) / 1000),
         "timeInstant": seen_at.replace("+00:00", "Z"),

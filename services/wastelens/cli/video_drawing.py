@@ -17,6 +17,8 @@ _TICK = Fraction(1, 1000)
 
 class AnnotatedVideo:
     def __init__(self, path: Path, frame_rate: Fraction | int) -> None:
+        if not path.parent.is_dir():
+            raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
         try:
             self._file = av.open(f"file:{path}", "w")
             self._stream = self._file.add_stream("libx264", frame_rate, {"preset": "veryfast"})

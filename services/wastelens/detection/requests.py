@@ -72,6 +72,15 @@ def complete_stream(settings: StreamSettings) -> None:
     is_line = all(0 <= share <= 1 for share in (start.x, start.y, end.x, end.y)) and start != end
     if settings.HasField("line") and not is_line:
         raise invalid("line: expected two different points, in shares of the frame from 0 to 1")
+    is_outside = any(
+        max(ends) < low or min(ends) > high
+        for ends, low, high in (
+            ((start.x, end.x), region.left, region.right),
+            ((start.y, end.y), region.top, region.bottom),
+        )
+    )
+    if settings.HasField("line") and is_outside:
+        raise invalid("line: it lies outside the region, so nothing would be counted")
     if not 0 <= settings.tiles <= _MAX_TILES:
         raise invalid(f"tiles: expected up to {_MAX_TILES}, got {settings.tiles}")
     if not 0 <= settings.millimetres_per_pixel < math.inf:

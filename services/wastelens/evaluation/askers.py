@@ -126,7 +126,9 @@ class DetectorAsker:
         raise unavailable("this machine is too busy for the classifier to answer in time")
 
     def networks(self) -> list[NetworkCost]:
-        own = network_cost(self._bundle.folder / NETWORK_FILE, self._bundle.record.long_side)
+        record = self._bundle.record
+        side = record.fast_side if self.profile == PROFILE_FAST else record.long_side
+        own = network_cost(self._bundle.folder / NETWORK_FILE, side)
         return [own, *(self._classifier.networks() if self._classifier else [])]
 
     def categories(self) -> set[str]:

@@ -19,7 +19,7 @@ from wastelens.client import (
 )
 from wastelens.gateway.errors import Failure, failure
 from wastelens.gateway.queries import Options, Time
-from wastelens.gateway.uploads import IMAGE_BODY, read_image, read_message
+from wastelens.gateway.uploads import IMAGE_BODY, check_no_body, read_image, read_message
 from wastelens.gateway.upstream import RESPONSES, as_caller, reply, upstream
 from wastelens.runtime.tracing import name_request
 from wastelens.v1.analytics_pb2 import ListDeviceStatusRequest, ListDeviceStatusResponse
@@ -93,7 +93,9 @@ async def detect(request: Request) -> Response:
 @router.post("/v1/heartbeat", response_model=Heartbeat, responses=RESPONSES)
 async def heartbeat(request: Request, query: Annotated[HeartbeatQuery, Query()]) -> Response:
     """Says that a device is alive, and what its sensors read."""
-    message = await read_message(request, HeartbeatRequest) or requests.heartbeat(**dict(query))
+    if not (message := await read_message(request, HeartbeatRequest)):
+        await check_no_body(request)
+        message = requests.heartbeat(**dict(query))
     answer = await upstream(request).detection.Heartbeat(message, **as_caller(request))
     return reply(request, answer, Heartbeat.from_message)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -76,6 +77,13 @@ def create_metrics_app(settings: Settings, gate: Gate, **options: Any) -> FastAP
     return app
 
 
+def _with_keys(describe: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """FastAPI cannot see the middleware that asks for them."""
+    document = describe()
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    return document | {"security": [{"key": []}, {}]}
+
+
 def create_gateway(
     settings: Settings,
     gate: Gate,
@@ -99,5 +107,6 @@ def create_gateway(
     app.state.is_demo = settings.demo
     for routes in (api, city_api, review_api, models_api, pages):
         app.include_router(routes.router)
+    app.openapi = partial(_with_keys, app.openapi)  # type: ignore[method-assign]
     app.mount("/static", StaticFiles(packages=[("wastelens.dashboard", "pages")]))
     return app

@@ -51,7 +51,9 @@ async def report(request: Request, query: Annotated[ReportQuery, Query()]) -> Re
         return await relay(request, service.GetReport, analytics.report_request(**options))
     message = analytics.export_request(format, **options)
     export = await service.ExportReport(message, **as_caller(request))
-    headers = {"Content-Disposition": f'attachment; filename="wastelens.{_SUFFIXES[format]}"'}
+    parts = query.breakdown, query.group, query.period
+    name = "-".join(filter(None, ("wastelens", *parts * (format == "csv"))))
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{_SUFFIXES[format]}"'}
     return Response(export.content, headers=headers, media_type=export.media_type)
 
 

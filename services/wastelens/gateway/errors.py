@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from wastelens.client import WastelensError
-from wastelens.client.errors import describe
+from wastelens.client.errors import describe, is_unreached
 from wastelens.client.limits import TOO_LARGE
 from wastelens.runtime.metrics import HTTP_REFUSALS
 
@@ -57,7 +57,10 @@ def _plain(problem: dict[str, str]) -> str:
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(grpc.aio.AioRpcError)
-    async def from_service(_: Request, error: grpc.aio.AioRpcError) -> JSONResponse:
+    async def from_service(request: Request, error: grpc.aio.AioRpcError) -> JSONResponse:
+        if error.code() == grpc.StatusCode.UNAVAILABLE and is_unreached(describe(error)):
+            # gRPC's own text names addresses inside the cluster.
+            return failure(503, f"the service behind {request.url.path} cannot be reached")
         return refusal(error.code(), describe(error))
 
     @app.exception_handler(WastelensError)

@@ -19,11 +19,12 @@ _FORM_OVERHEAD_BYTES = 64 * 1024
 _MAX_FILE_BYTES, _MAX_JSON_BYTES = 16 * 2**20, 2**20
 # Ignoring one of these in a form would count a trial, or a retry twice.
 _OPTIONS = frozenset(DetectOptions.__annotations__)
+_NO_BODY = "expected no body: give options in the URL, as in ?fill_percent=80"
 _BINARY = {"type": "string", "format": "binary"}
 IMAGE_BODY = {
     "requestBody": {
         "required": True,
-        "description": "JPEG, PNG, WebP, HEIC, BMP or TIFF, up to 32 MB and 100 megapixels",
+        "description": "JPEG, PNG, WebP, HEIC, AVIF, BMP or TIFF, up to 32 MB and 100 megapixels",
         "content": {
             "application/octet-stream": {"schema": _BINARY},
             "multipart/form-data": {"schema": {"type": "object", "properties": {"image": _BINARY}}},
@@ -65,6 +66,12 @@ async def read_message(request: Request, kind: type[M]) -> M | None:
         return kind.FromString(body)
     except DecodeError:
         raise HTTPException(400, f"the body is not a wastelens.v1.{kind.__name__}") from None
+
+
+async def check_no_body(request: Request) -> None:
+    """A bin whose readings were ignored would look healthy, and never be full."""
+    if (await _whole(request, _MAX_JSON_BYTES, _NO_BODY)).strip() not in (b"", b"{}"):
+        raise HTTPException(400, _NO_BODY)
 
 
 async def read_body(request: Request) -> bytes:

@@ -46,7 +46,7 @@ class Settings(BaseSettings):
     rules: str = DEFAULT_RULE_SET
     detector: Path = SHIPPED_DETECTOR
     classifier: Path = SHIPPED_CLASSIFIER
-    # Runs the detector for the `fast` profile and for belts.
+    # Runs the detector for the `fast` profile's pictures.
     fast_runtime: Literal["openvino", "onnxruntime"] = "openvino" if _IS_X86 else "onnxruntime"
     # loky's count heeds the container's CPU quota and the process's affinity.
     cores: PositiveInt = Field(default_factory=loky.cpu_count)

@@ -59,7 +59,9 @@ class ObjectFolder:
             with (self._folder / sha256).open("rb") as file:
                 yield from chunks(file)
         except FileNotFoundError:
-            raise not_found(f"the object {sha256} is not in the data folder") from None
+            raise not_found(
+                f"the object {sha256} is not in the data folder: are the S3 settings missing?"
+            ) from None
 
     def delete(self, sha256: str) -> None:
         (self._folder / sha256).unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +22,13 @@ from wastelens.training.processes import train
 from wastelens.training.recipe import DetectorRecipe
 from wastelens.training.saved import Saved
 from wastelens.training.tuning import TuningPhoto, tune
-from wastelens.vision.bundles import RECORD_FILE, Bundle, ClassifierRecord, load_bundle
+from wastelens.vision.bundles import (
+    RECORD_FILE,
+    Bundle,
+    ClassifierRecord,
+    DetectorRecord,
+    load_bundle,
+)
 from wastelens.vision.categories import DEFAULT_CATEGORIES, NOT_WASTE
 from wastelens.vision.detector import Detector
 
@@ -31,6 +38,8 @@ STEPS = 11_000
 _HOUSEHOLD_JOINS_AT = 0.45
 # From here on the labels are softened by the classifier.
 _TEACHER_JOINS_AT = 0.7
+# The least at which `fast` keeps an mAP50 of 75 on materials/valid.
+_FAST_LONG_SIDE = 256
 _SCORE_NAME = "materials_valid"
 
 logger = logging.getLogger(__name__)
@@ -95,9 +104,15 @@ def train_default_models(data: Path, run: Path, recipe: DetectorRecipe, cores: i
     sources = [MATERIALS, LITTER, public_sets.ELECTRONICS, NO_WASTE]
     photos = [photo for source in sources for photo in _tuning_photos(source, data)]
     detector = export_detector(checkpoint, run / "detector", _names())
+    detector, early_detector = map(_with_fast_side, (detector, early_detector))
     tuned = tune(detector, full, photos + _tuning_photos(HOUSEHOLD, data), _SCORE_NAME, cores)
     logger.info("%s", tuned.record)
     tune(early_detector, early_classifier, photos, _SCORE_NAME, cores)
+
+
+def _with_fast_side(bundle: Bundle[DetectorRecord]) -> Bundle[DetectorRecord]:
+    side = min(_FAST_LONG_SIDE, bundle.record.long_side)
+    return replace(bundle, record=bundle.record.model_copy(update={"fast_long_side": side}))
 
 
 def _tuning_photos(source: PublicSet, data: Path) -> list[TuningPhoto]:

@@ -1,4 +1,4 @@
-"""The one way from decoded pixels to a network's input."""
+"""From decoded pixels to a network's input."""
 
 import numpy as np
 from PIL import Image

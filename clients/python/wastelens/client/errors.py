@@ -40,6 +40,10 @@ def describe(error: grpc.RpcError) -> str:
     return error.details() or error.code().name
 
 
+def is_unreached(message: str) -> bool:
+    return "connect" in message and "backends" in message
+
+
 @contextmanager
 def translated(address: str) -> Iterator[None]:
     try:
@@ -48,6 +52,6 @@ def translated(address: str) -> Iterator[None]:
         message = describe(error)
         if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
             message = f"no answer from a gRPC server at {address}: {message}"
-            if "connect" in message and "backends" in message:
+            if is_unreached(message):
                 message += " (check that it runs, its gRPC port, and the TLS options of both sides)"
         raise WastelensError(error.code(), message) from None

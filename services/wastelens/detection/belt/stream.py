@@ -44,7 +44,7 @@ class BeltStream:
         complete_stream(settings)
         self.settings = settings
         self._second_opinion, self._recorder, self._cores = second_opinion, recorder, cores
-        self._id, self._numbers = uuid.uuid4().hex, itertools.count(1)
+        self._id, self._numbers = "", itertools.count(1)
         self._camera: Camera | None = None
         self._seconds = 0.0
 
@@ -55,6 +55,8 @@ class BeltStream:
         if self.settings.record:
             self._recorder.check_room()
         self._advance_clock(frame)
+        # By its start, so that a video that is sent again with the same times counts once.
+        self._id = self._id or uuid.uuid5(uuid.NAMESPACE_OID, f"{site.site_id} {self._seconds}").hex
         image, times = (
             frame.image,
             timed(frame.captured_at if frame.HasField("captured_at") else None),
