@@ -28,6 +28,7 @@ from wastelens.vision.resizing import fitted
 # Many short turns, since a shared machine's speed drifts within a minute.
 ROUNDS, TUNING_ROUNDS, SECONDS, SINGLE_CALLS, STARTS = 9, 3, 1.2, 40, 3
 AS_IT_COMES = Setup("peer.pt", "640x640")
+ONE_WORKER = Setup("peer_openvino_model")
 SETUPS = [
     *(Setup(w, workers=n) for w in ("peer.pt", "peer.onnx", "peer_openvino_model") for n in (1, 2)),
     *(Setup("peer_openvino_model", workers=n, queue="zmq") for n in (1, 2)),
@@ -113,6 +114,7 @@ def side_by_side(folder, best, images):
     with ExitStack() as stack:
         contenders = {
             "peer, tuned": stack.enter_context(peer(folder, best, images[0])),
+            "peer, one worker": stack.enter_context(peer(folder, ONE_WORKER, images[0])),
             **stack.enter_context(own(images[0])),
             # Apart, so that its memory is not counted for `fast`.
             "accurate, gRPC": stack.enter_context(own(images[0]))["accurate, gRPC"],
