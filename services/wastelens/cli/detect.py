@@ -45,11 +45,13 @@ def detect(
     Without --server this needs no running server and records nothing.
     """
     from wastelens.cli.batch import answer_all, expand
-    from wastelens.cli.drawing import drawing_paths, save_drawing
     from wastelens.client.requests import image_bytes
 
-    files = expand(paths)
-    drawings = drawing_paths(files, draw) if draw else {}
+    files, drawings = expand(paths), {}
+    if draw:
+        from wastelens.cli.drawing import drawing_paths, save_drawing
+
+        drawings = drawing_paths(files, draw)
     files = list(drawings) or files
     services = ["detection", "classification"] if profile == "accurate" else ["detection"]
     widths = {"file": max(len(str(file)) for file in files), "decision": 26, "category": 10}
