@@ -104,7 +104,7 @@ def train_default_models(data: Path, run: Path, recipe: DetectorRecipe, cores: i
     sources = [MATERIALS, LITTER, public_sets.ELECTRONICS, NO_WASTE]
     photos = [photo for source in sources for photo in _tuning_photos(source, data)]
     detector = export_detector(checkpoint, run / "detector", _names())
-    detector, early_detector = map(_with_fast_side, (detector, early_detector))
+    detector = _with_fast_side(detector)
     tuned = tune(detector, full, photos + _tuning_photos(HOUSEHOLD, data), _SCORE_NAME, cores)
     logger.info("%s", tuned.record)
     tune(early_detector, early_classifier, photos, _SCORE_NAME, cores)

@@ -14,13 +14,14 @@ _compiling = threading.Lock()
 
 
 class OpenVinoNetwork:
-    """Compiles a copy for each shape of picture and each simultaneous caller, in 0.3 s.
+    """Compiled for each shape of picture, and copied for each simultaneous caller.
 
     One network for all shapes would take a third longer on every picture.
     """
 
     def __init__(self, model: Path) -> None:
         self._model = model
+        self._first_copies: dict[tuple[int, ...], Any] = {}
         self._idle: defaultdict[tuple[int, ...], deque[tuple[Any, Pixels]]] = defaultdict(deque)
 
     def run(self, pixels: Pixels) -> list[Floats]:
@@ -40,9 +41,13 @@ class OpenVinoNetwork:
             import openvino
 
             core = openvino.Core()
-            model = core.read_model(self._model)
-            model.reshape([1, *shape])
-            compiled = core.compile_model(model, "CPU", _ON_THE_CALLING_THREAD)
+            if first := self._first_copies.get(shape):
+                compiled = core.import_model(first.export_model(), "CPU", _ON_THE_CALLING_THREAD)
+            else:
+                model = core.read_model(self._model)
+                model.reshape([1, *shape])
+                compiled = core.compile_model(model, "CPU", _ON_THE_CALLING_THREAD)
+                self._first_copies[shape] = compiled
             request = compiled.create_infer_request()
             request.infer()
             return request, request.get_input_tensor().data
