@@ -1,5 +1,8 @@
 """Every network learns a few scenes, exports, and can be trained on from its export."""
 
+from importlib.util import find_spec
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
@@ -20,8 +23,10 @@ from wastelens.training.surgery import add_categories
 from wastelens.training.trainer import Trainer
 from wastelens.training.unfolding import unfold
 from wastelens.vision import boxes
+from wastelens.vision.backends import OnnxNetwork
 from wastelens.vision.decoding import Picture
 from wastelens.vision.detector import NETWORK_FILE, Detector
+from wastelens.vision.openvino_network import OpenVinoNetwork
 
 SCENES = [block((4, 8, 34, 40), (255, 0, 0), [1, 0]), block((28, 20, 60, 58), (0, 0, 255), [0, 1])]
 EMPTY = [Scene(ground(), categories=np.zeros((0, 2), np.float32))]
@@ -63,8 +68,8 @@ def test_it_overfits_exports_and_comes_back_from_its_export(design, tmp_path):
         trainer.learn(SCENES + EMPTY)
     trainer.save(tmp_path / "last")
     bundle = export_detector(tmp_path / "last", tmp_path, ())
-    detector = Detector(bundle)
-    for scene in SCENES:
+    fast = [OpenVinoNetwork] if find_spec("openvino") else []
+    for detector, scene in product([Detector(bundle, one) for one in (OnnxNetwork, *fast)], SCENES):
         best = detector.find(Picture(scene.pixels, 64, 64))[:1]
         assert boxes.iou(best.xyxy, scene.xyxy)[0, 0] > 0.7
         assert best.label_indices[0] == scene.categories.argmax()

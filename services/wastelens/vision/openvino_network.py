@@ -20,7 +20,8 @@ class OpenVinoNetwork:
     """
 
     def __init__(self, model: Path) -> None:
-        self._model = model
+        # The file may have been replaced by the time that a new shape comes.
+        self._model = model.read_bytes()
         self._first_copies: dict[tuple[int, ...], Any] = {}
         self._idle: defaultdict[tuple[int, ...], deque[tuple[Any, Pixels]]] = defaultdict(deque)
 
