@@ -76,6 +76,7 @@ def test_one_action_teaches_and_judges_but_promotes_nothing(reviewed, cli):
     assert "no reviewed picture" in cli("improve", "--server", reviewed.address).stderr
 
 
+@pytest.mark.soak
 def test_fine_tuning_from_the_reviews(reviewed):
     *_, job = reviewed.client.watch_job(reviewed.client.improve("depot", "fine_tune", 2).job_id)
     assert (job.error, job.result.version) == ("", "detector.1")

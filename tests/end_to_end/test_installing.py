@@ -27,7 +27,7 @@ def installed(folder, requirement):
     return folder / "bin"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.soak)])
 def test_the_package_works_without_torch(tmp_path, battery, source):
     if source == "wheel":
         run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT, check=True)

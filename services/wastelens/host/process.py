@@ -48,7 +48,7 @@ class Process:
         # Run in a shutdown, while the server and the background work still do.
         self.drains: list[Callable[[], None]] = []
         self.before_counting: Callable[[], object] = lambda: None
-        # For a gateway in this process, which saves a fifth of a fast answer's time by it.
+        # For a gateway in this process, to spare each picture a trip through gRPC.
         self.detect: Shortcut | None = None
         if settings.service_key:
             self.service_key = settings.service_key.get_secret_value().strip()
