@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from wastelens.learning.formats import Dataset
     from wastelens.v1.augmentation_pb2 import AugmentRequest
 
-_SERVICES = ["storage", "augmentation"]
 _PREVIEWED = 200
 
 
@@ -139,7 +138,7 @@ def augment(
         raise click.UsageError("--detach takes no --out")
     if out:
         check_is_free(out)
-    with connect(server, _SERVICES, data_dir=data_dir) as client:
+    with connect(server, following.FOR_AUGMENTING, data_dir=data_dir) as client:
         request.dataset_version = client.dataset(dataset).version
         job = client.augment(request)
         following.started(client, job, server, detach, as_json=False)

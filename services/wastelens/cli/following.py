@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from wastelens.v1.jobs_pb2 import Job, JobProgress, JobResult
 
 SERVICES = ["storage", "training", "augmentation"]
+FOR_AUGMENTING = ["storage", "augmentation"]
 FOR_IMPROVING = ["storage", "analytics", "detection", "classification", "training", "evaluation"]
 
 

@@ -62,7 +62,7 @@ def train_gan(
         **given,
     )
     if not out and is_stored(dataset, server, data_dir):
-        with connect(server, ["storage", "augmentation"], data_dir=data_dir) as client:
+        with connect(server, following.FOR_AUGMENTING, data_dir=data_dir) as client:
             following.started(client, client.train_gan(request), server, detach, as_json=False)
         return
     out, order = check_is_for_a_folder(dataset, out, server, detach), GanOrder.of(request)

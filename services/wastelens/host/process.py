@@ -101,8 +101,7 @@ class Process:
 
     @property
     def load_fast_network(self) -> NetworkLoader | None:
-        is_local = not self.settings.triton_address
-        return OpenVinoNetwork if is_local and self.settings.fast_runtime == "openvino" else None
+        return OpenVinoNetwork if self.settings.uses_openvino else None
 
     def repeat(
         self, what: str, work: Callable[[], object], pause_seconds: float, finally_too: bool = False

@@ -46,7 +46,7 @@ def open_stand(
         key = new_key()
         own = settings.model_dump(mode="json", include={"detector", "classifier", "cores"})
         own |= {"data_dir": scratch, "grpc_port": 0, "service_key": key}
-        own["fast_runtime"] = "onnxruntime" if settings.triton_address else settings.fast_runtime
+        own["fast_runtime"] = "openvino" if settings.uses_openvino else "onnxruntime"
         with started(__name__, own, {}) as child:
             if not (address := next(child.news, None)):
                 raise unavailable("the models on trial did not load: the server's log says why")

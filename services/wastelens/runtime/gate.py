@@ -52,6 +52,7 @@ class Gate:
             if self.keys.has_none():
                 return True
             # Once keys are needed, they stay so, whatever becomes of the database.
+            # The copy may have become whole just now, so its keys are counted after that.
             self._may_be_keyless = not self.keys.is_whole() or self.keys.has_none()
         return False
 

@@ -132,6 +132,10 @@ class Settings(BaseSettings):
         return key if len(key) >= _LEAST_WEBHOOK_KEY_BYTES else b""
 
     @property
+    def uses_openvino(self) -> bool:
+        return self.fast_runtime == "openvino" and not self.triton_address
+
+    @property
     def has_database(self) -> bool:
         return bool(self.database_url) or any(self.data_dir.glob("*.sqlite"))
 

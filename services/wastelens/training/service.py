@@ -28,11 +28,11 @@ from wastelens.v1.training_pb2_grpc import TrainingServiceServicer
 
 
 @contextmanager
-def _refusing(code: grpc.StatusCode) -> Iterator[None]:
+def _refusing_bad_orders() -> Iterator[None]:
     try:
         yield
     except TrainingError as error:
-        raise WastelensError(code, str(error)) from None
+        raise invalid(str(error)) from None
 
 
 class TrainingService(JobCalls, TrainingServiceServicer):
@@ -89,7 +89,7 @@ class TrainingService(JobCalls, TrainingServiceServicer):
         for split in ("train", "valid"):
             if not dataset.image_counts.get(split):
                 raise invalid(f"{dataset.version} has no {split} split: import it with --split")
-        with _refusing(grpc.StatusCode.INVALID_ARGUMENT):
+        with _refusing_bad_orders():
             Order.of(request).check_fits(dataset.version, has_boxes=dataset.box_count > 0)
         request.dataset_version = dataset.version
         # A model holds what its photos taught it, so it stays at their site.
