@@ -22,7 +22,7 @@ from wastelens.analytics.selection import Selection
 from wastelens.analytics.tables import contacts, device_days, readings
 from wastelens.runtime.callers import checked_id
 from wastelens.runtime.database import Database, among
-from wastelens.runtime.pages import page_size
+from wastelens.runtime.pages import next_token, page_size
 from wastelens.runtime.times import checked_time
 from wastelens.v1 import analytics_pb2 as messages
 from wastelens.v1.types_pb2 import Readings
@@ -150,7 +150,6 @@ def status_page(
     if request.only_belts:
         page = page.where(status.c.is_belt)
     rows = connection.execute(page.limit(size + 1)).all()
-    last = rows[size - 1] if len(rows) > size else None
     return messages.ListDeviceStatusResponse(
         devices=[
             messages.DeviceStatus(
@@ -165,5 +164,5 @@ def status_page(
             )
             for row in rows[:size]
         ],
-        next_page_token=f"{last.site_id} {last.device_id}" if last else "",
+        next_page_token=next_token(rows, size, lambda row: f"{row.site_id} {row.device_id}"),
     )

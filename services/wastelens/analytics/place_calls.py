@@ -14,7 +14,7 @@ from wastelens.analytics.tables import places as table
 from wastelens.client.errors import invalid
 from wastelens.client.limits import LONG_TIMEOUT_SECONDS
 from wastelens.runtime.callers import ADMINS, READERS, caller, checked_id
-from wastelens.runtime.pages import page_size
+from wastelens.runtime.pages import next_token, page_size
 from wastelens.runtime.rpc import rpc
 from wastelens.v1 import places_pb2 as messages
 from wastelens.v1.storage_pb2 import CreateSitesRequest
@@ -63,7 +63,7 @@ class PlaceCalls(Calls):
             rows = connection.execute(page).all()
         return messages.ListPlacesResponse(
             places=[places.Place(**row._asdict()).as_message() for row in rows[:size]],
-            next_page_token=" ".join(rows[size - 1][:2]) if rows[size:] else "",
+            next_page_token=next_token(rows, size, lambda row: f"{row.site_id} {row.device_id}"),
         )
 
     @rpc(READERS)

@@ -14,7 +14,7 @@ from wastelens.client.errors import invalid, not_found
 from wastelens.client.limits import CHUNK_BYTES, MAX_IMAGE_BYTES
 from wastelens.runtime.callers import ADMINS, READERS, caller, checked_name
 from wastelens.runtime.cores import Admission, map_ahead
-from wastelens.runtime.pages import numbered_page, page_size
+from wastelens.runtime.pages import next_token, numbered_page, page_size
 from wastelens.runtime.rpc import rpc
 from wastelens.storage import registry, sweeping, versions
 from wastelens.storage.calls import Calls, checked_sha256
@@ -126,7 +126,7 @@ class DatasetCalls(Calls):
             rows = connection.execute(page.order_by(datasets.c.id).limit(size + 1)).all()
         return messages.ListDatasetsResponse(
             datasets=[Dataset.FromString(row.record) for row in rows[:size]],
-            next_page_token=str(rows[size - 1].id) if len(rows) > size else "",
+            next_page_token=next_token(rows, size, lambda row: row.id),
         )
 
     @rpc(ADMINS)

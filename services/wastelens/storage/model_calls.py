@@ -13,7 +13,7 @@ from sqlalchemy import Connection, insert, select
 from wastelens.client import WastelensError
 from wastelens.client.errors import invalid, not_found
 from wastelens.runtime.callers import ADMINS, READERS, SERVICES, caller, checked_id, denied
-from wastelens.runtime.pages import numbered_page, page_size
+from wastelens.runtime.pages import next_token, numbered_page, page_size
 from wastelens.runtime.rpc import rpc
 from wastelens.storage import registry
 from wastelens.storage.calls import CONFIGURATION, Calls, checked_sha256, refusing_bad_values
@@ -127,7 +127,7 @@ class ModelCalls(Calls):
             rows = connection.execute(page.order_by(models.c.position).limit(size + 1)).all()
         return messages.ListModelsResponse(
             models=[Model.FromString(row.record) for row in rows[:size]],
-            next_page_token=str(rows[size - 1].position) if len(rows) > size else "",
+            next_page_token=next_token(rows, size, lambda row: row.position),
         )
 
     @rpc(ADMINS)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, select, union
 
 from wastelens.client.errors import invalid, not_found
 from wastelens.runtime.callers import ADMINS, SERVICES, caller, checked_id
-from wastelens.runtime.pages import numbered_page, page_size
+from wastelens.runtime.pages import next_token, numbered_page, page_size
 from wastelens.runtime.rpc import rpc
 from wastelens.runtime.times import checked_range, checked_time
 from wastelens.storage import registry, versions
@@ -100,7 +100,7 @@ class PictureCalls(Calls):
             rows = connection.execute(page).all()
         return messages.ListPicturesResponse(
             pictures=[messages.Picture.FromString(row.record) for row in rows[:size]],
-            next_page_token=str(rows[size - 1].id) if len(rows) > size else "",
+            next_page_token=next_token(rows, size, lambda row: row.id),
         )
 
     @rpc(ADMINS)

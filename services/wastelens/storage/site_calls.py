@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from wastelens.client.errors import invalid
 from wastelens.runtime.callers import ADMINS, READERS, SERVICES, caller, checked_id, checked_site_id
-from wastelens.runtime.pages import page_size
+from wastelens.runtime.pages import next_token, page_size
 from wastelens.runtime.rpc import rpc
 from wastelens.storage import registry
 from wastelens.storage.calls import Calls, refusing_bad_values
@@ -70,7 +70,7 @@ class SiteCalls(Calls):
             everywhere = registry.get_site(connection, registry.ALL_SITES)
         return ListSitesResponse(
             sites=found[:size],
-            next_page_token=found[size - 1].site_id if len(found) > size else "",
+            next_page_token=next_token(found, size, lambda site: site.site_id),
             etag=etag,
             detector=everywhere.detector if everywhere.HasField("detector") else None,
             classifier=everywhere.classifier if everywhere.HasField("classifier") else None,

@@ -11,7 +11,7 @@ from wastelens.analytics.tables import alerts, notices
 from wastelens.client.errors import not_found
 from wastelens.client.plain import to_plain
 from wastelens.runtime.callers import caller
-from wastelens.runtime.pages import numbered_page, page_size
+from wastelens.runtime.pages import next_token, numbered_page, page_size
 from wastelens.runtime.times import timestamp
 from wastelens.v1 import alerts_pb2 as messages
 from wastelens.v1.alerts_pb2 import ALERT_KIND_HAZARD
@@ -116,6 +116,6 @@ def page(
     rows = connection.execute(listing).all()
     return messages.ListAlertsResponse(
         alerts=map(_message, rows[:size]),
-        next_page_token=str(rows[size - 1].id) if rows[size:] else "",
+        next_page_token=next_token(rows, size, lambda row: row.id),
         waiting_count=connection.execute(waiting).scalar_one(),
     )

@@ -16,7 +16,7 @@ from wastelens.client.errors import invalid, not_found
 from wastelens.runtime.boxes import checked_shares
 from wastelens.runtime.callers import caller, checked_id
 from wastelens.runtime.database import Database
-from wastelens.runtime.pages import page_size
+from wastelens.runtime.pages import next_token, page_size
 from wastelens.runtime.times import timestamp
 from wastelens.v1 import reviews_pb2 as messages
 from wastelens.v1.analytics_pb2 import KeptPicture
@@ -70,7 +70,7 @@ class Queue:
         with self._database.reading() as connection:
             page = messages.ListReviewsResponse(
                 reviews=self._as_messages(connection, rows[:size]),
-                next_page_token=rows[size - 1].key if rows[size:] else "",
+                next_page_token=next_token(rows, size, lambda row: row.key),
             )
             counts = select(own.reason, own.state, func.count()).where(own.state != "gone", *chosen)
             for reason, state, count in connection.execute(counts.group_by(own.reason, own.state)):

@@ -10,7 +10,7 @@ from wastelens.runtime.callers import ADMINS, READERS, caller, checked_id
 from wastelens.runtime.cores import Admission
 from wastelens.runtime.jobs.ledger import UNFINISHED, Entry, Ledger, no_such_job
 from wastelens.runtime.jobs.worker import Worker
-from wastelens.runtime.pages import numbered_page, page_size
+from wastelens.runtime.pages import next_token, numbered_page, page_size
 from wastelens.runtime.rpc import check_still_wanted, rpc
 from wastelens.v1 import jobs_pb2 as messages
 from wastelens.v1.jobs_pb2 import Job
@@ -46,7 +46,7 @@ class JobCalls:
         entries = self.ledger.page(caller().sites, numbered_page(request.page_token), size + 1)
         return messages.ListJobsResponse(
             jobs=[entry.job for entry in entries[:size]],
-            next_page_token=str(entries[size - 1].position) if entries[size:] else "",
+            next_page_token=next_token(entries, size, lambda entry: entry.position),
         )
 
     @rpc(READERS)
