@@ -129,3 +129,18 @@ def test_scales_find_what_items_weigh_through_emptyings(office):
     assert (table["glass"], table["organic"], table["paper"]) == pytest.approx(
         (450, 40, 10), rel=0.15
     )
+
+
+def test_a_device_that_never_reported_is_listed_among_the_others(office):
+    site_id = new_site(office, intended_stream="recyclable")
+    record(office, [answer(site_id, "glass", device=name) for name in "bd"])
+    for name in "abc":
+        office.client.update_place(site_id, name, retired=name == "c")
+    listed = office.client.device_status(site_id)
+    assert [(one.device_id, bool(one.last_seen_at), one.retired) for one in listed] == [
+        ("a", False, False),
+        ("b", True, False),
+        ("c", False, True),
+        ("d", True, False),
+    ]
+    assert {one.intended_stream for one in listed} == {"recyclable"}

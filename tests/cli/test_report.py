@@ -12,6 +12,7 @@ def test_a_report_from_the_data_folder_after_setting_it_up(tmp_path, cli):
     )
     cli("site", "set", "depot", "--time-zone", "Europe/Berlin", "--district", "North")
     cli("device", "set", "bin", "--site", "depot", "--stream", "recyclable", "--location", "52,13")
+    assert "Not heard from yet: 'bni'." in cli("device", "set", "bni", "--site", "depot").stdout
     cli("mass", "set", "glass", "1000")
 
     lines = [

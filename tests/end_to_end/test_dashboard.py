@@ -86,10 +86,12 @@ def test_a_page_fits_a_phone(page, path):
 
 
 def test_alerts_and_devices(page, city):
+    city.client.update_place("south", "dead")
     page.goto("/devices?site_id=south")
     record(city, [answer("south", "battery", device="c", readings=Readings(fill_percent=97))])
     expect(page.locator("#alerts")).to_contain_text("97% full")
-    expect(page.locator("#devices tbody tr")).to_have_count(2)
+    expect(page.locator("#devices tbody tr")).to_have_count(3)
+    expect(page.locator("#devices tr", has_text="dead")).to_contain_text("recyclablenever")
     page.locator("tr", has_text="Hazard").get_by_role("button", name="Acknowledge").click()
     expect(page.locator("#alerts")).not_to_contain_text("Hazard")
 

@@ -7,34 +7,20 @@ from typing import Any
 from sqlalchemy import (
     Connection,
     bindparam,
-    column,
     delete,
     func,
     select,
-    table,
-    tuple_,
     update,
 )
 
 from wastelens.analytics import periods
 from wastelens.analytics.places import Places
-from wastelens.analytics.selection import Selection
 from wastelens.analytics.tables import contacts, device_days, readings
-from wastelens.runtime.callers import checked_id
 from wastelens.runtime.database import Database, among
-from wastelens.runtime.pages import next_token, page_size
 from wastelens.runtime.times import checked_time
 from wastelens.v1 import analytics_pb2 as messages
-from wastelens.v1.types_pb2 import Readings
 
-_KINDS = ("fill_percent", "weight_grams")
-# The view that other tools read too.
-status = table(
-    "waste_devices",
-    *map(column, ("district", "latitude", "longitude", "intended_stream", "retired", *_KINDS)),
-    *(column(n, contacts.c[n].type) for n in ("device_id", "site_id", "is_belt", "clock_wrong")),
-    column("last_seen_at", contacts.c.received_at.type),
-)
+READINGS = ("fill_percent", "weight_grams")
 
 
 def note(
@@ -49,7 +35,7 @@ def note(
             "device_id": one.device_id,
             "site_id": one.site_id,
             "captured_at": checked_time("captured_at", one.captured_at),
-            **dict.fromkeys(_KINDS),
+            **dict.fromkeys(READINGS),
             **{field.name: value for field, value in one.readings.ListFields()},
         }
         for one in observations
@@ -136,33 +122,3 @@ def note_days(
     )
     if new := in_use - set(map(tuple, connection.execute(noted))):
         database.append(connection, device_days, list(new))
-
-
-def status_page(
-    connection: Connection, request: messages.ListDeviceStatusRequest
-) -> messages.ListDeviceStatusResponse:
-    size = page_size(request.page_size)
-    site_id, _, device_id = request.page_token.partition(" ")
-    after = checked_id("page_token", device_id), checked_id("page_token", site_id)
-    chosen = Selection.of_places(request.site_id, request.district).among(status.c)
-    order = status.c.device_id, status.c.site_id
-    page = select(status).where(tuple_(*order) > after, *chosen).order_by(*order)
-    if request.only_belts:
-        page = page.where(status.c.is_belt)
-    rows = connection.execute(page.limit(size + 1)).all()
-    return messages.ListDeviceStatusResponse(
-        devices=[
-            messages.DeviceStatus(
-                device_id=row.device_id,
-                site_id=row.site_id,
-                last_seen_at=row.last_seen_at,
-                clock_wrong=row.clock_wrong,
-                readings=Readings(fill_percent=row.fill_percent, weight_grams=row.weight_grams),
-                intended_stream=row.intended_stream,
-                retired=bool(row.retired),
-                is_belt=row.is_belt,
-            )
-            for row in rows[:size]
-        ],
-        next_page_token=next_token(rows, size, lambda row: f"{row.site_id} {row.device_id}"),
-    )

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from sqlalchemy import Connection, select
 
-from wastelens.analytics import devices
+from wastelens.analytics.device_status import status
 from wastelens.analytics.places import Places
 from wastelens.analytics.selection import Selection
 from wastelens.analytics.spreadsheets import write_rows
@@ -134,7 +134,7 @@ def _entity(row: Any) -> dict[str, object]:
 
 
 def as_fiware(connection: Connection, selection: Selection) -> ExportReportResponse:
-    listing = select(devices.status).where(*selection.among(devices.status.c))
+    listing = select(status).where(*selection.among(status.c))
     rows = connection.execute(listing.order_by("site_id", "device_id"))
     bins = [row for row in rows if not (row.is_belt or row.retired)]
     entities = [_entity(row) for row in bins if row.latitude is not None]

@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 
 import grpc
 
-from wastelens.analytics import devices, exports
+from wastelens.analytics import exports
 from wastelens.analytics.calls import Calls
+from wastelens.analytics.device_status import status_page
 from wastelens.analytics.reports import make_report
 from wastelens.analytics.selection import Selection
 from wastelens.analytics.tally import Tallier
@@ -50,7 +51,7 @@ class ReportCalls(Calls):
     ) -> analytics_pb2.ListDeviceStatusResponse:
         self._before_counting()
         with self.database.reading() as connection:
-            return devices.status_page(connection, request)
+            return status_page(connection, request)
 
     @rpc(READERS)
     def GetReport(

@@ -113,4 +113,6 @@ def set_device(
     if not device_id:
         raise click.UsageError("expected a device's name")
     with connect(server, SERVICES, data_dir=data_dir) as client:
-        places.print_places([client.update_place(site_id, device_id, **places.changes_in(given))])
+        changed = [client.update_place(site_id, device_id, **places.changes_in(given))]
+        places.print_places(changed)
+        places.note_unheard(client, changed)

@@ -12,6 +12,7 @@ from wastelens.cli.report import SERVICES
 from wastelens.cli.tables import print_line, print_table
 
 if TYPE_CHECKING:
+    from wastelens.client import Client
     from wastelens.v1.places_pb2 import Place
 
 
@@ -52,6 +53,18 @@ def print_places(places: Sequence["Place"]) -> None:
     print_table(["site", "device", "name", "district", "time zone", "location", "stream"], rows)
 
 
+def note_unheard(client: "Client", devices: Sequence["Place"]) -> None:
+    """It may be a slip, unless nothing has been heard from any device."""
+    heard = {(d.site_id, d.device_id) for d in client.device_status() if d.last_seen_at}
+    unheard = [one.device_id for one in devices if (one.site_id, one.device_id) not in heard]
+    if heard and unheard:
+        others = f" and {len(unheard) - 1:,} more" if unheard[1:] else ""
+        print_line(
+            f"Not heard from yet: {unheard[0]!r}{others}."
+            " A name and its site must be just as the device sends them."
+        )
+
+
 @click.command("places")
 @click.option("--site", "site_id", default="", metavar="ID", help="By default all sites.")
 @options.server
@@ -76,12 +89,6 @@ def import_places(file: Any, server: str | None, data_dir: Path | None) -> None:
     """
     with connect(server, SERVICES, data_dir=data_dir) as client:
         places = client.import_places(file.read())
-        heard = {(one.site_id, one.device_id) for one in client.device_status()}
-    devices = sum(bool(place.device_id) for place in places)
-    print_line(f"Imported {len(places) - devices:,} sites and {devices:,} devices.")
-    unheard = [p.device_id for p in places if p.device_id and (p.site_id, p.device_id) not in heard]
-    if heard and unheard:
-        print_line(
-            f"Not heard from yet: {len(unheard):,}, such as {unheard[0]!r}."
-            " A name must be just as the device sends it."
-        )
+        devices = [place for place in places if place.device_id]
+        print_line(f"Imported {len(places) - len(devices):,} sites and {len(devices):,} devices.")
+        note_unheard(client, devices)

@@ -167,7 +167,7 @@ class Heartbeat:
 class DeviceStatus:
     device_id: str
     site_id: str
-    last_seen_at: datetime
+    last_seen_at: datetime | None
     clock_wrong: bool
     fill_percent: float | None
     weight_grams: float | None
@@ -181,7 +181,7 @@ class DeviceStatus:
         return cls(
             status.device_id,
             status.site_id,
-            status.last_seen_at.ToDatetime(UTC),
+            status.last_seen_at.ToDatetime(UTC) if status.HasField("last_seen_at") else None,
             status.clock_wrong,
             readings.get("fill_percent"),
             readings.get("weight_grams"),

@@ -307,7 +307,7 @@ class DeviceStatus(_message.Message):
     """It has counted items on a belt."""
     @_builtins.property
     def last_seen_at(self) -> _timestamp_pb2.Timestamp:
-        """By arrival."""
+        """By arrival. Unset for a device that was set up, and has never sent anything."""
 
     @_builtins.property
     def readings(self) -> _types_pb2.Readings:

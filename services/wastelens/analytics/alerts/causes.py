@@ -7,7 +7,7 @@ from sqlalchemy import Connection, case, func, select
 
 from wastelens.analytics import periods
 from wastelens.analytics.alerts.board import Device
-from wastelens.analytics.devices import status
+from wastelens.analytics.device_status import status
 from wastelens.analytics.places import Places
 from wastelens.analytics.rollups import LEVELS, UNJUDGED, VERDICT, WRONG
 from wastelens.analytics.selection import within

@@ -42,12 +42,17 @@ function alertList({ alerts, waiting_count: waiting, next_page_token: next }, si
   return card(waiting ? `Alerts: ${count(waiting)} waiting` : "Alerts", list, pager("alerts_from", next));
 }
 
+function lastHeard({ last_seen_at: at, clock_wrong, retired }) {
+  if (!at) return make(retired ? "span" : "span.failed", "never");
+  return [make("span", { title: time(at) }, ago(at)), clock_wrong && "; its clock is wrong"];
+}
+
 function deviceList({ devices, next_page_token: next }, sites) {
   const cells = (device) => [
     [deviceLink(device), device.is_belt && " (belt)", device.retired && " (retired)"],
     siteName(sites, device.site_id),
     words(device.intended_stream) || "–",
-    [make("span", { title: time(device.last_seen_at) }, ago(device.last_seen_at)), device.clock_wrong && "; its clock is wrong"],
+    lastHeard(device),
     device.fill_percent === null ? "–" : [make("progress", { max: 100, value: device.fill_percent }), ` ${Math.round(device.fill_percent)}%`],
     device.weight_grams === null ? "–" : mass(device.weight_grams),
   ];

@@ -31,11 +31,11 @@ function field(value, ariaLabel, properties, save) {
 }
 
 async function placeTable(site_id) {
-  const [places, heard] = await Promise.all([
+  const [places, devices] = await Promise.all([
     getAll("places", "places", { site_id, with_devices: true }),
     getAll("devices", "devices", { site_id, page_size: 1000 }),
   ]);
-  const known = new Map([{ device_id: "" }, ...heard, ...places].map((one) => [one.device_id, {}]));
+  const known = new Map([{ device_id: "" }, ...devices].map((one) => [one.device_id, {}]));
   for (const place of places) known.set(place.device_id, place);
   const cells = ([device_id, place]) => {
     const save = (changes) => post("places", { site_id, device_id, ...changes });
