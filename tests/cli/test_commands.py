@@ -143,6 +143,7 @@ def test_a_site_with_rules_of_its_own(cli, photos, tmp_path):
     )
     assert cli("site", "set", "depot", "--rules", "mine.toml").returncode == 0
     assert "depot" in cli("site", "list").stdout
+    assert cli("rules", "show", "--site", "depot").stdout == (tmp_path / "mine.toml").read_text()
     (line,) = lines(cli("detect", "in/A.JPG", "--site", "depot", "--json", "--profile", "fast"))
     assert line["decision"]["stream"] == "red box"
     (line,) = lines(cli("detect", "in/A.JPG", "--site", "depot", "--json", "--rules", "england"))

@@ -72,6 +72,9 @@ def test_empty_and_error_states(page):
     page.unroute("**/v1/report*")
     page.get_by_role("button", name="Try again").click()
     expect(page.locator(".composition")).to_be_visible()
+    page.route(re.compile(r"/v1/places|service=analytics"), lambda route: route.fulfill(status=503))
+    page.goto("/models")
+    expect(page.locator("#models")).to_contain_text("in service here")
 
 
 @pytest.mark.parametrize(

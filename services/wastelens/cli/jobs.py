@@ -13,8 +13,6 @@ from wastelens.cli.tables import print_json, print_line, print_table, timestamp
 if TYPE_CHECKING:
     from wastelens.v1.jobs_pb2 import Job
 
-_WITH_JOBS = ["training", "augmentation", "analytics"]
-
 
 @click.group()
 def job() -> None:
@@ -27,7 +25,9 @@ def job() -> None:
 @options.data_dir
 def list_jobs(as_json: bool, server: str | None, data_dir: Path | None) -> None:
     """List the jobs, oldest first."""
-    with connect(server, _WITH_JOBS, data_dir=data_dir) as client:
+    from wastelens.client.training import JOB_SERVICES
+
+    with connect(server, JOB_SERVICES, data_dir=data_dir) as client:
         jobs = client.jobs()
     if as_json:
         for one in jobs:
@@ -64,5 +64,7 @@ def watch(job_id: str, as_json: bool, server: str | None, data_dir: Path | None)
 @options.data_dir
 def cancel(job_id: str, server: str | None, data_dir: Path | None) -> None:
     """End a job, and delete its checkpoint."""
-    with connect(server, _WITH_JOBS, data_dir=data_dir) as client:
+    from wastelens.client.training import JOB_SERVICES
+
+    with connect(server, JOB_SERVICES, data_dir=data_dir) as client:
         print_line(f"{client.cancel_job(job_id).job_id} is cancelled.")

@@ -104,11 +104,26 @@ def list_rules() -> None:
 
 
 @rules.command("show")
-@click.argument("rule_set", metavar="NAME|FILE")
-def show_rules(rule_set: str) -> None:
+@click.argument("rule_set", metavar="[NAME|FILE]", required=False)
+@click.option("--site", "site_id", metavar="ID", help="Instead, the copy that this site keeps.")
+@options.server
+@options.data_dir
+def show_rules(
+    rule_set: str | None, site_id: str | None, server: str | None, data_dir: Path | None
+) -> None:
     """Check a rule set and print it."""
     from wastelens.vision.rules import parse_rule_set, rule_set_text
 
-    text = rule_set_text(rule_set)
+    if (rule_set is None) == (site_id is None):
+        raise click.UsageError("expected either a rule set or --site")
+    if rule_set is not None:
+        text = rule_set_text(rule_set)
+    else:
+        with connect(server, _STORAGE, data_dir=data_dir) as client:
+            kept = {one.site_id: one.rule_set_toml for one in client.sites()}
+        if site_id not in {*kept, "default"}:
+            raise click.ClickException(f"there is no site {site_id!r}: see `wastelens site list`")
+        if not (text := kept.get(site_id, "")):
+            raise click.ClickException(f"{site_id} has no rules of its own, and uses the server's")
     parse_rule_set(text)
     click.echo(text, nl=False)

@@ -34,7 +34,8 @@ export async function getAll(path, field, options = {}) {
 
 // Every site by its id, with what is known of its place.
 export async function getSites() {
-  const [listed, places] = await Promise.all([getAll("sites", "sites"), getAll("places", "places")]);
+  // Places come from analytics, and a model must be able to roll back while that is down.
+  const [listed, places] = await Promise.all([getAll("sites", "sites"), getAll("places", "places").catch(() => [])]);
   const sites = new Map([...listed, ...places].map((site) => [site.site_id, site]));
   // Storage lists this one only once it has been changed.
   if (!sites.has("default") && !(await get("session")).sites.length) sites.set("default", { site_id: "default" });
