@@ -6,6 +6,7 @@ import torch
 
 from tests.support.data import copy_sample
 from tests.support.pictures import token
+from wastelens.learning import mixture
 from wastelens.training import default_crops, heads, weighting
 from wastelens.training.backbones import Backbone
 from wastelens.training.default_models import train_default_models
@@ -67,9 +68,10 @@ def test_a_trained_ensemble_is_served(tmp_path, cli):
 def test_the_default_recipe_makes_bundles_that_serve(data, tmp_path, monkeypatch, cli, battery):
     monkeypatch.setattr(default_crops, "_BATTERY_CROPS", 4)
     monkeypatch.setattr(default_crops, "_NOT_WASTE_SCENES", 6)
+    monkeypatch.setattr(mixture, "_BATTERY_COUNT", 8)
     monkeypatch.setattr(heads, "_STEPS", 20)
     recipe, run = DetectorRecipe(steps=6, batch_size=16, input_side=96), tmp_path / "run"
-    train_default_models(copy_sample(tmp_path / "sample", 4), run, recipe, cores=2)
+    train_default_models(copy_sample(tmp_path / "sample", 4), run, recipe, cores=1)
     assert Saved.read(run / "last.safetensors").progress.step == recipe.steps
     for kind in ("detector", "classifier"):
         assert "household" not in (run / f"{kind}-without-household" / "record.json").read_text()

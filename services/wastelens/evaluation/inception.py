@@ -1,5 +1,6 @@
 """FID and Inception Score. It runs as a process of its own, which keeps torch out of the server."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -56,6 +57,8 @@ def scores_of(real: Pixels, others: Sequence[Pixels]) -> list[dict[str, float]]:
 if __name__ == "__main__":
     order, send = join_parent()
     torch.set_num_threads(order["cores"])
+    # Both are about InceptionScore's use on far more pictures: its buffer, and its splits' spread.
+    warnings.filterwarnings("ignore", module="torchmetrics")
     with np.load(order["path"]) as file:
         reference, *compared = file.values()
     send(scores_of(reference, compared))

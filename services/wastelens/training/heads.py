@@ -58,10 +58,11 @@ def train_head(
     columns: slice,
     rendered: Sequence[int] = (),
     seed: int = 0,
-    steps: int = _STEPS,
+    steps: int | None = None,
 ) -> Head:
     """`rendered` lists the labels whose crops are drawn and not photographed."""
     torch.manual_seed(seed)
+    steps = steps or _STEPS
     vectors = torch.from_numpy(np.ascontiguousarray(features.vectors[:, columns]))
     categories, grades = torch.from_numpy(features.categories), torch.from_numpy(features.grades)
     rival_grades = grades.float() @ _SAME_CATEGORY > 0
