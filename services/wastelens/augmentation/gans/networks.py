@@ -58,6 +58,12 @@ class GanGenerator(nn.Module):
         return torch.tanh(self.end(features))
 
 
+class _InstanceNorm(nn.GroupNorm):
+    def forward(self, features: Tensor) -> Tensor:
+        # The CPU's bfloat16 kernel takes three times as long.
+        return super().forward(features.float()).to(features.dtype)
+
+
 class Verdict(NamedTuple):
     realness: Tensor  # (batch,), with no sigmoid
     features: Tensor  # (batch, channels, 8, 8)
@@ -80,7 +86,7 @@ class Discriminator(nn.Module):
                 convolution = spectral_norm(convolution)
             norm: nn.Module = nn.Identity()
             if blocks and not lightweight:
-                norm = nn.GroupNorm(outputs, outputs) if penalised else nn.BatchNorm2d(outputs)
+                norm = _InstanceNorm(outputs, outputs) if penalised else nn.BatchNorm2d(outputs)
             blocks.append(nn.Sequential(convolution, norm, nn.LeakyReLU(0.2)))
         self.encoder, self.last = nn.Sequential(*blocks[:-1]), blocks[-1]
         self.realness = nn.Linear(16 * _WIDTHS[0], 1)

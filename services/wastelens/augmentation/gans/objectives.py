@@ -41,7 +41,8 @@ def differentiably_augmented(pictures: Tensor) -> Tensor:
     def draw(low: float, high: float) -> Tensor:
         return torch.empty(count, 1, 1, 1, device=pictures.device).uniform_(low, high)
 
-    pictures = pictures + draw(-0.3, 0.3)
+    # In channels-last order these steps go three values at a time, which is slow.
+    pictures = pictures.contiguous() + draw(-0.3, 0.3)
     pictures = pictures.mean(1, keepdim=True).lerp(pictures, draw(0.4, 1.6))
     pictures = pictures.mean((1, 2, 3), keepdim=True).lerp(pictures, draw(0.6, 1.4))
     reach = side // 8
@@ -55,4 +56,4 @@ def differentiably_augmented(pictures: Tensor) -> Tensor:
     )
     places = torch.arange(side, device=pictures.device)
     rows, columns = ((p - draw(0, side)).abs() > side / 5 for p in (places[:, None], places))
-    return pictures * (rows | columns)
+    return pictures * (rows | columns).float()
