@@ -1,5 +1,6 @@
 """What the training loop and the export ask of a detector's network."""
 
+import logging
 from typing import Any, NamedTuple
 
 import torch
@@ -7,6 +8,9 @@ from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 STRIDES = (8, 16, 32)
+
+# It warns that a backbone has no use for the weights of its ImageNet classifier.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 
 class Targets(NamedTuple):
