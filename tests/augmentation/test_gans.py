@@ -66,32 +66,31 @@ def test_the_penalty_is_the_slopes_distance_from_one():
 
 
 @pytest.mark.parametrize(
-    ("lightweight", "objective", "class_count"),
+    ("network", "objective", "class_count"),
     [
-        (True, "hinge", 2),
-        (False, "wgan_gp", 0),
-        (False, "dcgan", 0),
-        (True, "lsgan", 1),
-        (False, "cgan", 2),
-        (False, "acgan", 2),
+        ("lightweight", "hinge", 2),
+        ("upsampling", "wgan_gp", 0),
+        ("dcgan", "dcgan", 0),
+        ("lightweight", "lsgan", 1),
+        ("dcgan", "cgan", 2),
+        ("dcgan", "acgan", 2),
     ],
 )
-def test_a_resumed_training_goes_on_as_an_unbroken_one(
-    tmp_path, lightweight, objective, class_count
-):
-    unbroken, resumed = (GanTrainer(lightweight, objective, class_count, seed=1) for _ in range(2))
+def test_a_resumed_training_goes_on_as_an_unbroken_one(tmp_path, network, objective, class_count):
+    unbroken, resumed = (GanTrainer(network, objective, class_count, seed=1) for _ in range(2))
     classes = torch.eye(2)[:, :class_count]
     first = unbroken.learn(PICTURES, classes)
     unbroken.save(tmp_path / "last", "recipe")
     resumed.resume(tmp_path / "last", "recipe")
     assert resumed.learn(PICTURES, classes) == unbroken.learn(PICTURES, classes) != first
-    assert torch.equal(resumed.average.end.weight, unbroken.average.end.weight)
-    assert ("reconstruction" in first, "penalty" in first) == (lightweight, objective == "wgan_gp")
+    assert torch.equal(resumed.average.start.weight, unbroken.average.start.weight)
+    assert ("reconstruction" in first) == (network == "lightweight")
+    assert ("penalty" in first) == (objective == "wgan_gp")
 
 
 def test_a_diverging_loss_and_too_few_photos_are_named(photos, tmp_path):
     with pytest.raises(DatasetError, match="diverged at step 0"):
-        GanTrainer(False, "dcgan", 0, 0).learn(PICTURES * math.nan, torch.zeros(2, 0))
+        GanTrainer("dcgan", "dcgan", 0, 0).learn(PICTURES * math.nan, torch.zeros(2, 0))
     for name, message in (("can", "there are 10"), ("tin", "no class 'tin'")):
         with pytest.raises(DatasetError, match=message):
             train_gan(GanOrder(only_class=name), read_folder(photos), "", tmp_path, 1, print)

@@ -31,11 +31,14 @@ PAPERS_COUNTS = (41, 169, 238, 249, 339, 631)
 # The shipped detector labels the GAN's scenes, and has its own name for this class.
 RENAME = {"biodegradable": "organic"}
 GANS = {
-    "wasserstein": ("materials-300", "dcgan", "wgan_gp"),
+    "wasserstein": ("materials-300", "upsampling", "wgan_gp"),
     "lightweight": ("trashnet-cut", "lightweight", "hinge"),
     "plain-on-scenes": ("materials-300", "dcgan", "dcgan"),
+    "plain-upsampling": ("materials-300", "upsampling", "dcgan"),
+    "wasserstein-transposed": ("materials-300", "dcgan", "wgan_gp"),
     "plain-on-items": ("trashnet-cut", "dcgan", "dcgan"),
 }
+DEFAULT_GANS = ("wasserstein", "lightweight")
 
 
 def with_train(dataset, train):
@@ -97,7 +100,7 @@ def main(runs, names):
         data = GANS[name][0]
         if not has_row("gans.json", name):
             add_realism(name, runs)
-        if not (name.startswith("plain") or has_row(f"{data}.json", "gan")):
+        if name in DEFAULT_GANS and not has_row(f"{data}.json", "gan"):
             options = ["--gan", trained(name, runs), "--results", RESULTS / f"{data}.json"]
             run("compare-augmentation", runs / data, "--out", runs / "comparisons", *options)
         if name == "wasserstein" and not has_row("yolo-ec.json", "yolov4+gan"):

@@ -56,7 +56,7 @@ class AugmentOrder(_Order, frozen=True):
 
 
 class GanOrder(_Order, frozen=True):
-    network: Literal["lightweight", "dcgan"] | None = None
+    network: Literal["lightweight", "dcgan", "upsampling"] | None = None
     objective: Objective | None = None
     only_class: str = ""
     minutes: float = Field(45, gt=0, le=60 * 24 * 30)

@@ -15,13 +15,13 @@ from wastelens.cli.tables import print_line
 @click.argument("dataset")
 @click.option(
     "--network",
-    type=click.Choice(["lightweight", "dcgan"]),
-    help="[default: lightweight for class folders, dcgan for scenes with boxes]",
+    type=click.Choice(["lightweight", "dcgan", "upsampling"]),
+    help="[default: lightweight for class folders, upsampling for scenes with boxes]",
 )
 @click.option(
     "--objective",
     type=click.Choice(["hinge", "wgan-gp", "dcgan", "lsgan", "cgan", "acgan"]),
-    help="[default: hinge for lightweight, wgan-gp for dcgan]",
+    help="[default: hinge for lightweight, wgan-gp for the others]",
 )
 @click.option("--class", "only_class", metavar="NAME", help="Learn this class alone.")
 @click.option("--minutes", type=float, help="[default: 45]")

@@ -49,7 +49,7 @@ class _GanObjective:
 class _GanObjectiveEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_GanObjective.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     GAN_OBJECTIVE_UNSPECIFIED: _GanObjective.ValueType  # 0
-    """Hinge for the lightweight GAN, and Wasserstein for the DCGAN."""
+    """Hinge for the lightweight GAN, and Wasserstein for the others."""
     GAN_OBJECTIVE_HINGE: _GanObjective.ValueType  # 1
     GAN_OBJECTIVE_WGAN_GP: _GanObjective.ValueType  # 2
     GAN_OBJECTIVE_DCGAN: _GanObjective.ValueType  # 3
@@ -60,7 +60,7 @@ class _GanObjectiveEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_GanObjec
 class GanObjective(_GanObjective, metaclass=_GanObjectiveEnumTypeWrapper): ...
 
 GAN_OBJECTIVE_UNSPECIFIED: GanObjective.ValueType  # 0
-"""Hinge for the lightweight GAN, and Wasserstein for the DCGAN."""
+"""Hinge for the lightweight GAN, and Wasserstein for the others."""
 GAN_OBJECTIVE_HINGE: GanObjective.ValueType  # 1
 GAN_OBJECTIVE_WGAN_GP: GanObjective.ValueType  # 2
 GAN_OBJECTIVE_DCGAN: GanObjective.ValueType  # 3
@@ -76,16 +76,20 @@ class _GanNetwork:
 class _GanNetworkEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_GanNetwork.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     GAN_NETWORK_UNSPECIFIED: _GanNetwork.ValueType  # 0
-    """Lightweight for class folders, and the DCGAN for a set with boxes."""
+    """Lightweight for class folders, and upsampling for a set with boxes."""
     GAN_NETWORK_LIGHTWEIGHT: _GanNetwork.ValueType  # 1
     GAN_NETWORK_DCGAN: _GanNetwork.ValueType  # 2
+    GAN_NETWORK_UPSAMPLING: _GanNetwork.ValueType  # 3
+    """The DCGAN, with upsampling in place of its transposed convolutions."""
 
 class GanNetwork(_GanNetwork, metaclass=_GanNetworkEnumTypeWrapper): ...
 
 GAN_NETWORK_UNSPECIFIED: GanNetwork.ValueType  # 0
-"""Lightweight for class folders, and the DCGAN for a set with boxes."""
+"""Lightweight for class folders, and upsampling for a set with boxes."""
 GAN_NETWORK_LIGHTWEIGHT: GanNetwork.ValueType  # 1
 GAN_NETWORK_DCGAN: GanNetwork.ValueType  # 2
+GAN_NETWORK_UPSAMPLING: GanNetwork.ValueType  # 3
+"""The DCGAN, with upsampling in place of its transposed convolutions."""
 Global___GanNetwork: _TypeAlias = GanNetwork  # noqa: Y015
 
 @_typing.final

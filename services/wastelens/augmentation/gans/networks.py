@@ -28,14 +28,21 @@ def _rising(inputs: int, outputs: int, transposed: bool) -> nn.Sequential:
 
 
 class GanGenerator(nn.Module):
-    """Four convolutions with ReLU. The lightweight one upsamples, and has skip-layer excitation."""
+    """Four convolutions with ReLU. The lightweight one has skip-layer excitation."""
 
-    def __init__(self, lightweight: bool, class_count: int) -> None:
+    def __init__(self, network: str, class_count: int) -> None:
         super().__init__()
         self.start = nn.Linear(LATENT_SIZE + class_count, 16 * _WIDTHS[0], bias=False)
         self.start_norm = nn.BatchNorm2d(_WIDTHS[0])
-        self.blocks = nn.ModuleList(_rising(*pair, not lightweight) for pair in pairwise(_WIDTHS))
-        self.end = nn.ConvTranspose2d(_WIDTHS[-1], 3, 4, 2, 1)
+        self.blocks = nn.ModuleList(
+            _rising(*pair, transposed=network == "dcgan") for pair in pairwise(_WIDTHS)
+        )
+        # Transposed convolutions leave a lattice, which a Wasserstein critic is slow to remove.
+        self.end = (
+            nn.Sequential(nn.Upsample(scale_factor=2.0), nn.Conv2d(_WIDTHS[-1], 3, 3, 1, 1))
+            if network == "upsampling"
+            else nn.ConvTranspose2d(_WIDTHS[-1], 3, 4, 2, 1)
+        )
         self.excitation = (
             nn.Sequential(
                 nn.Conv2d(_WIDTHS[0], _WIDTHS[-1], 4),
@@ -43,7 +50,7 @@ class GanGenerator(nn.Module):
                 nn.Conv2d(_WIDTHS[-1], _WIDTHS[-1], 1),
                 nn.Sigmoid(),
             )
-            if lightweight
+            if network == "lightweight"
             else None
         )
 

@@ -27,15 +27,16 @@ _AVERAGE_HALF_LIFE, _AVERAGE_RAMP = 10_000, 0.05
 
 
 class GanTrainer:
-    def __init__(self, lightweight: bool, objective: str, class_count: int, seed: int) -> None:
+    def __init__(self, network: str, objective: str, class_count: int, seed: int) -> None:
         torch.manual_seed(seed)
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.objective, self.step, self.seconds, self._seed = objective, 0, 0.0, seed
-        self._generator = GanGenerator(lightweight, class_count).to(self.device)
+        lightweight = network == "lightweight"
+        self._generator = GanGenerator(network, class_count).to(self.device)
         self._discriminator = Discriminator(lightweight, class_count, objective).to(self.device)
         self._decoder = (decoder() if lightweight else nn.Sequential()).to(self.device)
-        for network in (self._generator, self._discriminator, self._decoder):
-            network.to(memory_format=torch.channels_last)
+        for module in (self._generator, self._discriminator, self._decoder):
+            module.to(memory_format=torch.channels_last)
         self.average = copy.deepcopy(self._generator).eval().requires_grad_(False)
         betas = (0.0, 0.9) if objective == "wgan_gp" else (0.5, 0.999)
         rates = _WASSERSTEIN_RATES if objective == "wgan_gp" else _LEARNING_RATES

@@ -75,13 +75,13 @@ def train_gan(
         torch.from_numpy(np.stack([resized(sources.scene(p).pixels, SIDE, SIDE) for p in photos]))
         for photos in lessons.values()
     ]
-    network = order.network or ("dcgan" if sources.has_boxes else "lightweight")
+    network = order.network or ("upsampling" if sources.has_boxes else "lightweight")
     objective = order.objective or ("hinge" if network == "lightweight" else "wgan_gp")
     picture_ids = sorted({sources.picture_id(p) for photos in lessons.values() for p in photos})
     recipe = hashlib.sha256(
         repr((network, objective, order.seed, labels, picture_ids)).encode()
     ).hexdigest()
-    trainer = GanTrainer(network == "lightweight", objective, len(labels), order.seed)
+    trainer = GanTrainer(network, objective, len(labels), order.seed)
     (run / "gan").mkdir(parents=True, exist_ok=True)
     if (checkpoint := run / "last.safetensors").exists():
         trainer.resume(checkpoint, recipe)
