@@ -39,6 +39,7 @@ ROWS: dict[str, dict[str, Design]] = {
 }
 # Checks are paid for from the budget, so they are few and short.
 _CHECKS, _CHECKED_PHOTOS = 4, 50
+_BATCH_SIZE = 16
 _GAN_SHARE = 0.25
 
 logger = logging.getLogger(__name__)
@@ -82,20 +83,25 @@ def ablate(
             valid=spread(photos.valid, _CHECKED_PHOTOS),
         )
         logger.info("row %s", name)
+        budget: dict[str, float] = {"minutes": conditions.cpu_minutes}
+        if with_gan:
+            # Its pair's steps cost the same, and leave the scenes as the only difference.
+            budget = {"steps": table.rows[name.removesuffix("+gan")].images_seen // _BATCH_SIZE}
         plan = plan_for(
             checked,
             design,
             runs / name,
-            minutes=conditions.cpu_minutes,
+            batch_size=_BATCH_SIZE,
             clock="cpu",
             input_side=conditions.input_side,
             seed=conditions.seed,
             checks=_CHECKS,
+            **budget,
         )
         progress, network = train(plan, supplies.cores), Saved.read(plan.checkpoint).network()
         detector = Detector(export_detector(plan.checkpoint, runs / name / "untuned", ()))
         table.rows[name] = Row(
-            images_seen=progress.step * plan.recipe.batch_size,
+            images_seen=progress.step * _BATCH_SIZE,
             million_parameters=round(parameter_count(network) / 1e6, 2),
             gigaflops_at_papers_side=round(gigaflops(network, design.usual_side), 1),
             valid_map50=round(map50(detector, photos.valid), 1),
