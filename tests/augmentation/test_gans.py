@@ -18,6 +18,8 @@ from wastelens.learning.datasets.reading import read_folder
 from wastelens.learning.formats import DatasetError
 from wastelens.vision.bundles import SHIPPED_DETECTOR
 from wastelens.vision.decoding import decode
+from wastelens.vision.detections import Detections
+from wastelens.vision.detector import Detector
 from wastelens.vision.generator import Generator
 
 REAL, FAKE = torch.tensor([2.0, 0.0]), torch.tensor([-3.0, 0.5])
@@ -112,7 +114,7 @@ def test_samples_are_screened(photos, gan, monkeypatch):
 
 
 def test_the_detector_labels_a_scene_which_is_marked_so(tmp_path, monkeypatch):
-    files = {"classes.txt": "battery\nglass\n"}
+    files = {"classes.txt": "battery\nglass\npaper\n"}
     for n in range(20):
         files |= {
             f"train/images/{n}.jpg": None,
@@ -129,6 +131,13 @@ def test_the_detector_labels_a_scene_which_is_marked_so(tmp_path, monkeypatch):
     for made in (strict.make("battery", rng), loose.make("glass", rng)):
         assert [label.name for label in made.annotations] == ["battery"]
         assert made.labelled_by.startswith("detector-")
+
+    sheet = Detections(("paper",), np.array([[1.0, 1, 127, 127]]), np.ones(1), np.ones((1, 1)))
+    monkeypatch.setattr(Detector, "find", lambda *_: sheet)
+    for darkest, is_kept in ((0, True), (240, False)):
+        pixels = rng.integers(darkest, 256, (128, 128, 3), np.uint8)
+        monkeypatch.setattr(Generator, "draw", lambda *_, pixels=pixels: pixels)
+        assert (loose.make("paper", rng) is not None) == is_kept
 
 
 def test_a_gan_is_trained_as_a_job_and_registered_but_never_serves(photos, cli, tmp_path):

@@ -9,7 +9,8 @@ from wastelens.augmentation.sources import Made, Sources, boxed_labels
 from wastelens.learning import duplicates
 from wastelens.learning.formats import Annotation, DatasetError
 from wastelens.learning.scene import Scene
-from wastelens.vision.arrays import Pixels
+from wastelens.vision import boxes
+from wastelens.vision.arrays import Floats, Pixels
 from wastelens.vision.bundles import DetectorRecord, load_bundle
 from wastelens.vision.categories import category_name
 from wastelens.vision.decoding import Picture, decode
@@ -20,6 +21,15 @@ _PROBES = 64
 _MAX_ALIKE_SHARE = 0.5
 # A scene with an item between these would teach that the item is background.
 _DOUBTFUL, _CONFIDENT = 0.25, 0.5
+# In grey levels. About 95% of the photos in `materials` and `trashnet` have more.
+_BLANK_CONTRAST = 25
+_WHOLE_SCENE_SHARE = 0.8
+
+
+def _is_boxed_backdrop(pixels: Pixels, xyxy: Floats) -> bool:
+    """A detector takes a blank scene for a sheet of paper that fills it."""
+    fills = boxes.area(xyxy).max() > _WHOLE_SCENE_SHARE * pixels[..., 0].size
+    return bool(fills and pixels.std((0, 1)).max() < _BLANK_CONTRAST)
 
 
 class Generated:
@@ -70,6 +80,8 @@ class Generated:
         names = [self._names.get(found.labels[index], "") for index in found.label_indices]
         is_wanted = bool(names) if self._any_scene else name in names
         if not is_wanted or "" in names or found.confidence.min() < _CONFIDENT:
+            return None
+        if _is_boxed_backdrop(pixels, found.xyxy):
             return None
         labels = boxed_labels(Scene(pixels, found.xyxy), names)
         return Made(pixels, labels, gan=version, labelled_by=self._detector.record.version)
