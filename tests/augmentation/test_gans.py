@@ -122,6 +122,8 @@ def test_the_detector_labels_a_scene_which_is_marked_so(tmp_path, monkeypatch):
         }
     dataset, rng = read_folder(write_files(tmp_path / "set", files)), np.random.default_rng(0)
     gan = train_gan(GanOrder(steps=1), dataset, "set", tmp_path / "run", 1, lambda _: None)
+    record = Generator(gan).record
+    assert (record.network, record.objective) == ("upsampling", "dcgan")
     monkeypatch.setattr(Generator, "draw", lambda *_: np.asarray(battery_on_floor()))
     strict, loose = (
         Generated(sources_of(dataset, 128, 1), gan, SHIPPED_DETECTOR, any_scene)

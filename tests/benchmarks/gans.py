@@ -38,7 +38,7 @@ GANS = {
     "wasserstein-transposed": ("materials-300", "dcgan", "wgan_gp"),
     "plain-on-items": ("trashnet-cut", "dcgan", "dcgan"),
 }
-DEFAULT_GANS = ("wasserstein", "lightweight")
+DEFAULT_GANS = ("plain-upsampling", "lightweight")
 
 
 def with_train(dataset, train):
@@ -103,7 +103,7 @@ def main(runs, names):
         if name in DEFAULT_GANS and not has_row(f"{data}.json", "gan"):
             options = ["--gan", trained(name, runs), "--results", RESULTS / f"{data}.json"]
             run("compare-augmentation", runs / data, "--out", runs / "comparisons", *options)
-        if name == "wasserstein" and not has_row("yolo-ec.json", "yolov4+gan"):
+        if name == "plain-upsampling" and not has_row("yolo-ec.json", "yolov4+gan"):
             options = ["--gan", trained(name, runs), "--results", RESULTS / "yolo-ec.json"]
             options += ["--rename", *map("=".join, RENAME.items())]
             run("ablate", "yolo-ec", DATA / "materials", "--out", runs / "ablations", *options)

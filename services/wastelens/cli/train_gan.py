@@ -21,7 +21,7 @@ from wastelens.cli.tables import print_line
 @click.option(
     "--objective",
     type=click.Choice(["hinge", "wgan-gp", "dcgan", "lsgan", "cgan", "acgan"]),
-    help="[default: hinge for lightweight, wgan-gp for the others]",
+    help="[default: hinge for lightweight, wgan-gp for dcgan, dcgan for upsampling]",
 )
 @click.option("--class", "only_class", metavar="NAME", help="Learn this class alone.")
 @click.option("--minutes", type=float, help="[default: 45]")

@@ -49,7 +49,7 @@ class _GanObjective:
 class _GanObjectiveEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_GanObjective.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     GAN_OBJECTIVE_UNSPECIFIED: _GanObjective.ValueType  # 0
-    """Hinge for the lightweight GAN, and Wasserstein for the others."""
+    """Hinge for the lightweight GAN, Wasserstein for the DCGAN, and DCGAN for the upsampling one."""
     GAN_OBJECTIVE_HINGE: _GanObjective.ValueType  # 1
     GAN_OBJECTIVE_WGAN_GP: _GanObjective.ValueType  # 2
     GAN_OBJECTIVE_DCGAN: _GanObjective.ValueType  # 3
@@ -60,7 +60,7 @@ class _GanObjectiveEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_GanObjec
 class GanObjective(_GanObjective, metaclass=_GanObjectiveEnumTypeWrapper): ...
 
 GAN_OBJECTIVE_UNSPECIFIED: GanObjective.ValueType  # 0
-"""Hinge for the lightweight GAN, and Wasserstein for the others."""
+"""Hinge for the lightweight GAN, Wasserstein for the DCGAN, and DCGAN for the upsampling one."""
 GAN_OBJECTIVE_HINGE: GanObjective.ValueType  # 1
 GAN_OBJECTIVE_WGAN_GP: GanObjective.ValueType  # 2
 GAN_OBJECTIVE_DCGAN: GanObjective.ValueType  # 3

@@ -26,6 +26,8 @@ from wastelens.vision.resizing import resized
 _BATCH_SIZE, _MIN_PHOTOS, _MAX_PHOTOS = 16, 20, 20_000
 _SAVE_EVERY_SECONDS, _CURVE_POINTS = 30, 20
 _PREVIEW_SIDE = 6
+# The papers' own, and for `upsampling` the one with the lower FID.
+_USUAL_OBJECTIVES = {"lightweight": "hinge", "dcgan": "wgan_gp", "upsampling": "dcgan"}
 
 
 class _AsPixels(nn.Module):
@@ -76,7 +78,7 @@ def train_gan(
         for photos in lessons.values()
     ]
     network = order.network or ("upsampling" if sources.has_boxes else "lightweight")
-    objective = order.objective or ("hinge" if network == "lightweight" else "wgan_gp")
+    objective = order.objective or _USUAL_OBJECTIVES[network]
     picture_ids = sorted({sources.picture_id(p) for photos in lessons.values() for p in photos})
     recipe = hashlib.sha256(
         repr((network, objective, order.seed, labels, picture_ids)).encode()
