@@ -57,7 +57,7 @@ def test_it_overfits_exports_and_comes_back_from_its_export(design, tmp_path):
         design=design,
         labels=("red", "blue"),
         input_side=64,
-        steps=60 if design.is_pretrained else 120,
+        steps=60 if design.is_pretrained else 180,
         warmup_steps=5,
         backbone_learning_rate=1e-3,
         head_learning_rate=3e-3,
